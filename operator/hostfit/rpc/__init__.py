@@ -1,0 +1,1 @@
+"""gRPC stubs for the kubelet's APIs, generated from protos/, and the channel that reaches them."""
