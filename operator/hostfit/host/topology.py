@@ -1,0 +1,113 @@
+"""A machine's NUMA zones, cores and memory, read from sysfs."""
+
+import re
+from dataclasses import dataclass
+from pathlib import Path
+
+from hostfit.api.cpuset import parse_cpuset
+
+_LOCAL_DISTANCE = 10  # Fixed by ACPI.
+
+
+@dataclass(frozen=True)
+class Core:
+    socket: int
+    cpus: tuple[int, ...]  # Its online threads, ascending.
+
+
+@dataclass(frozen=True)
+class Zone:
+    id: int
+    cores: tuple[Core, ...]  # By lowest CPU.
+    memory: dict[str, int]  # Bytes by resource name. "memory" includes the hugepages, and is absent if unknown.
+    distances: dict[int, int]  # By zone ID. Empty if unknown.
+
+
+@dataclass(frozen=True)
+class Machine:
+    zones: tuple[Zone, ...]
+
+
+def read_machine(root: Path) -> Machine:
+    """Read the machine whose /sys and /proc are under `root`."""
+    cpu_folder = root / "sys/devices/system/cpu"
+    online = _online_cpus(cpu_folder)
+    folders = _numbered(root / "sys/devices/system/node", "node")
+    if not folders:  # A kernel built without NUMA.
+        memory = _memory(root / "proc/meminfo", root / "sys/kernel/mm/hugepages")
+        return Machine((Zone(0, _cores(cpu_folder, online), memory, {0: _LOCAL_DISTANCE}),))
+    return Machine(
+        tuple(
+            Zone(
+                id=zone,
+                cores=_cores(cpu_folder, _zone_cpus(folder) & online),
+                memory=_memory(folder / "meminfo", folder / "hugepages"),
+                distances=_distances(folder, list(folders)),
+            )
+            for zone, folder in folders.items()
+        )
+    )
+
+
+def _online_cpus(folder: Path) -> frozenset[int]:
+    # The boot CPU often has no `online` file, since it cannot go offline.
+    return parse_cpuset(_read(folder / "online")) or frozenset(
+        cpu for cpu, path in _numbered(folder, "cpu").items() if _read(path / "online") != "0"
+    )
+
+
+def _zone_cpus(folder: Path) -> frozenset[int]:
+    return parse_cpuset(_read(folder / "cpulist")) or frozenset(_numbered(folder, "cpu"))
+
+
+def _cores(folder: Path, cpus: frozenset[int]) -> tuple[Core, ...]:
+    # Grouped by siblings, because core_id repeats across sockets and dies.
+    cores = []
+    left = set(cpus)
+    for cpu in sorted(cpus):
+        if cpu not in left:
+            continue
+        topology = folder / f"cpu{cpu}/topology"
+        siblings = parse_cpuset(_read(topology / "thread_siblings_list") or _read(topology / "core_cpus_list"))
+        threads = (siblings & left) | {cpu}
+        left -= threads
+        # Firmware that names no sockets gives -1.
+        socket = max(int(_read(topology / "physical_package_id") or 0), 0)
+        cores.append(Core(socket, tuple(sorted(threads))))
+    return tuple(cores)
+
+
+def _memory(meminfo: Path, hugepages: Path) -> dict[str, int]:
+    memory = {}
+    if total := re.search(r"MemTotal:\s*(\d+) kB", _read(meminfo)):
+        memory["memory"] = int(total[1]) * 1024
+    for kib, folder in _numbered(hugepages, "hugepages-", "kB").items():
+        memory[_hugepage_name(kib)] = int(_read(folder / "nr_hugepages") or 0) * kib * 1024
+    return memory
+
+
+def _hugepage_name(kib: int) -> str:
+    for suffix, unit in (("Gi", 1024 * 1024), ("Mi", 1024)):
+        if kib % unit == 0:
+            return f"hugepages-{kib // unit}{suffix}"
+    return f"hugepages-{kib}Ki"
+
+
+def _distances(folder: Path, zones: list[int]) -> dict[int, int]:
+    # One number for each zone in ID order, with no gaps for unused IDs. Hotplug can leave the two out of step.
+    row = _read(folder / "distance").split()
+    return dict(zip(zones, map(int, row), strict=True)) if len(row) == len(zones) else {}
+
+
+def _numbered(folder: Path, prefix: str, suffix: str = "") -> dict[int, Path]:
+    """Return entries such as node0 and node12 by their number, ascending."""
+    numbers = ((path.name.removeprefix(prefix).removesuffix(suffix), path) for path in folder.glob(f"{prefix}*"))
+    return dict(sorted((int(number), path) for number, path in numbers if number.isdecimal()))
+
+
+def _read(path: Path) -> str:
+    """Return "" for a file that this kernel lacks, or that went away with its CPU."""
+    try:
+        return path.read_text().strip()
+    except OSError:
+        return ""
