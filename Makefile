@@ -1,0 +1,62 @@
+PYTHON ?= python3
+VERSION := $(shell sed -n 's/^__version__ = "\(.*\)"/\1/p' operator/hostfit/__init__.py)
+IMAGE ?= localhost/hostfit:$(VERSION)
+BIN := .venv/bin
+VENV := .venv/installed
+COMPILE := $(BIN)/uv pip compile pyproject.toml --universal --python-version 3.11 --no-header --no-annotate --quiet
+
+.PHONY: help venv lock generate lint test-unit test image lab-up lab-down demo
+
+help: ## List the targets
+	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  make %-10s %s\n", $$1, $$2 }' Makefile
+
+venv: $(VENV) ## Install hostfit and the development tools into .venv
+
+$(BIN)/pip:
+	@$(PYTHON) -c 'import sys; sys.exit("hostfit needs Python 3.11 or later: set PYTHON." if sys.version_info < (3, 11) else 0)'
+	@$(PYTHON) -c 'import ensurepip' 2>/dev/null || { \
+	  echo "Python has no venv module. Installing Debian's python3-venv, which needs root."; \
+	  apt-get update -qq && DEBIAN_FRONTEND=noninteractive apt-get install -qq --no-install-recommends python3-venv ca-certificates; }
+	$(PYTHON) -m venv .venv
+
+$(VENV): requirements-dev.lock | $(BIN)/pip
+	$(BIN)/pip install --quiet --disable-pip-version-check --no-deps -r requirements-dev.lock
+	$(BIN)/pip install --quiet --disable-pip-version-check --no-deps --editable .
+	@touch $@
+
+lock: $(VENV) ## Pin the dependencies of pyproject.toml (ARGS=--upgrade moves the pins)
+	@test -x $(BIN)/uv || $(BIN)/pip install --quiet --disable-pip-version-check uv
+	$(COMPILE) $(ARGS) --output-file requirements.lock
+	$(COMPILE) $(ARGS) --group dev --constraint requirements.lock --output-file requirements-dev.lock
+
+generate: $(VENV) ## Write the generated files, such as crds/
+	$(BIN)/python tools/generate.py
+
+lint: $(VENV) ## Check style, types and the direction of imports
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+test-unit: $(VENV) ## Run the unit tests, which need no root (ARGS go to pytest)
+	$(BIN)/pytest tests/unit $(ARGS)
+
+test: $(VENV) ## Run the unit and end-to-end tests (ARGS go to pytest)
+	$(BIN)/pytest $(ARGS)
+
+image: ## Build the image (IMAGE=name, BASE_IMAGE=name) with docker, podman or buildah
+	@for builder in docker podman buildah; do \
+	  $$builder info >/dev/null 2>&1 || continue; \
+	  $$builder build $(if $(BASE_IMAGE),--build-arg BASE_IMAGE=$(BASE_IMAGE)) --tag $(IMAGE) . || exit; \
+	  echo "Built $(IMAGE). To push it: $$builder push $(IMAGE)"; exit; \
+	done; \
+	echo "No builder works here. Start Docker, or install podman or buildah." >&2; exit 1
+
+lab-up: $(VENV) ## Start a local cluster with this checkout's hostfit, or update it (LAB=kind for kind)
+	@$(BIN)/python -m tests.lab up $(ARGS)
+
+lab-down: $(VENV) ## Remove that cluster
+	@$(BIN)/python -m tests.lab down
+
+demo: $(VENV) ## Start the cluster, run examples/quickstart.yaml and show the result
+	@$(BIN)/python -m tests.lab demo

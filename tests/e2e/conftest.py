@@ -1,0 +1,40 @@
+"""The `lab` fixture: a real cluster with this checkout's hostfit in it."""
+
+import os
+
+import pytest
+
+from tests.lab.choice import choose_lab
+from tests.lab.install import pod_logs
+from tests.lab.shell import LabError
+
+
+@pytest.fixture(scope="session")
+def lab(pytestconfig):
+    """This checkout's running lab, brought up to date, or else one that lasts for the session."""
+    lab = choose_lab()
+    borrowed = lab.is_running()
+    try:
+        with pytestconfig.pluginmanager.get_plugin("capturemanager").global_and_fixture_disabled():
+            lab.up(with_hostfit=not os.environ.get("LAB_NO_INSTALL"))
+        yield lab
+    finally:
+        if not borrowed:
+            lab.down()
+
+
+def pytest_runtest_setup(item):
+    if item.get_closest_marker("made_up_hardware") and not choose_lab().made_up_hardware:
+        pytest.skip("needs made-up hardware, and kind's nodes have only the machine's")
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport(item):
+    report = yield
+    if report.failed and (lab := (getattr(item, "funcargs", None) or {}).get("lab")):
+        for title, logs in (("lab components", lab.component_logs), ("hostfit's pods", lambda: pod_logs(lab))):
+            try:
+                report.sections.append((title, logs()))
+            except (LabError, OSError) as error:
+                report.sections.append((title, f"Cannot be read: {error}"))
+    return report

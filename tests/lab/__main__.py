@@ -1,0 +1,36 @@
+"""The lab's command line, which the Makefile calls."""
+
+import argparse
+import sys
+
+from tests.lab.choice import choose_lab
+from tests.lab.demo import demo
+from tests.lab.shell import LabError, say, step
+
+
+def main():
+    parser = argparse.ArgumentParser(prog="python -m tests.lab", description="A local cluster with hostfit in it.")
+    parser.add_argument("action", choices=["up", "down", "demo", "logs"])
+    parser.add_argument("--no-install", action="store_true", help="start the cluster without hostfit")
+    arguments = parser.parse_args()
+    lab = choose_lab()
+    if arguments.action == "down":
+        with step("Removing the lab, and checking that nothing of it stays"):
+            lab.down()
+    elif arguments.action == "logs":
+        print(lab.component_logs())
+    else:
+        lab.up(with_hostfit=not arguments.no_install)
+        if arguments.action == "demo":
+            demo(lab)
+            print(flush=True)
+        say("Up, until `make lab-down`. To use it: export KUBECONFIG=$PWD/.lab/kubeconfig PATH=$PWD/.lab/bin:$PATH")
+
+
+if __name__ == "__main__":
+    try:
+        main()
+    except LabError as error:
+        sys.exit(f"lab: {error}")
+    except KeyboardInterrupt:
+        sys.exit("lab: Interrupted. `make lab-down` removes what was started.")

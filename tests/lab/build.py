@@ -1,0 +1,125 @@
+"""Builds the project's Dockerfile without a registry, on a base made from the machine's own Debian mirror."""
+
+import ast
+import hashlib
+import json
+import os
+import platform
+import ssl
+import sys
+import tempfile
+from pathlib import Path
+
+from hostfit import __version__
+from tests.lab.images import Image
+from tests.lab.paths import CACHE, CHECKOUT, LAB_ID
+from tests.lab.shell import locked, read, run, step, write
+
+IMAGE = f"localhost/hostfit:{__version__}"
+BASE_IMAGE = "localhost/hostfit-lab-base:1"
+FOLDER = CACHE / "images"
+PIP_SETTINGS = {"index-url", "extra-index-url", "trusted-host", "proxy", "timeout", "default-timeout", "retries"}
+
+
+def source_fingerprint():
+    sources = [path for path in (CHECKOUT / "operator/hostfit").rglob("*") if "__pycache__" not in path.parts]
+    digest = hashlib.sha256()
+    for path in sorted([*sources, *(CHECKOUT / name for name in ("Dockerfile", ".dockerignore", "requirements.lock"))]):
+        if path.is_file():
+            digest.update(bytes(path.relative_to(CHECKOUT)) + b"\0" + path.read_bytes() + b"\0")
+    return digest.hexdigest()
+
+
+def hostfit_image():
+    """The image of the source as it is now, built if need be."""
+    with locked(CACHE / "images.lock"):
+        record = FOLDER / f"{LAB_ID}.json"
+        last = json.loads(read(record) or "{}")
+        fingerprint = source_fingerprint()
+        if last.get("source") == fingerprint:
+            return Image(IMAGE, FOLDER / "oci", last["digest"])
+        _ensure_base()
+        with step(f"Building {IMAGE}"):
+            image_id = _build()
+            image = _export(image_id)
+            write(record, json.dumps({"source": fingerprint, "digest": image.digest, "id": image_id}))
+            if last and last["id"] != image_id:
+                _buildah("rmi", last["id"], check=False)
+            _drop_unused_blobs()
+        return image
+
+
+def _buildah(*args, **options):
+    # Its own store, and its own mount namespace so that an interrupted build leaves no mount behind.
+    store = [f"--root={FOLDER}/store", f"--runroot={FOLDER}/run", "--storage-driver=overlay"]
+    return run("unshare", "--mount", "buildah", *store, *args, timeout=1800, **options)
+
+
+def _ensure_base():
+    if _buildah("inspect", "--type=image", BASE_IMAGE, check=False).returncode == 0:
+        return
+    suite = platform.freedesktop_os_release()["VERSION_CODENAME"]
+    candidates = [Path("/etc/apt/sources.list"), *Path("/etc/apt/sources.list.d").glob("*.sources")]
+    sources = [path for path in candidates if suite in read(path) and "main" in read(path)]
+    sources = [path for path in sources if path.stem in ("sources", "debian", "ubuntu")] or sources
+    with step(f"Making a base image from {suite}, once"), tempfile.TemporaryDirectory(dir=CACHE) as scratch:
+        archive = f"{scratch}/base.tar"
+        options = [
+            "--variant=essential",
+            "--include=python3,python3-venv",
+            "--dpkgopt=force-unsafe-io",
+            *(f"--dpkgopt=path-exclude=/usr/share/{name}/*" for name in ("doc", "info", "locale", "man")),
+        ]
+        run("unshare", "--mount", "mmdebstrap", *options, suite, archive, *sources, timeout=1800)
+        container = _buildah("from", "scratch").stdout.strip()
+        _buildah("add", container, archive, "/")
+        _buildah("config", "--env=PATH=/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin", container)
+        _buildah("commit", "--rm", container, BASE_IMAGE)
+
+
+def _build():
+    with tempfile.TemporaryDirectory() as scratch:
+        settings, certificates = _pip_settings()
+        write(Path(scratch, "pip.conf"), settings, 0o600)
+        _buildah(
+            "build",
+            "--layers",
+            "--isolation=chroot",
+            "--pull-never",
+            f"--build-arg=BASE_IMAGE={BASE_IMAGE}",
+            f"--volume={scratch}/pip.conf:/etc/pip.conf:ro",
+            f"--volume={certificates}:/etc/pip-ca.crt:ro",
+            f"--tag=localhost/{LAB_ID}",
+            f"--iidfile={scratch}/id",
+            CHECKOUT,
+        )
+        return Path(scratch, "id").read_text().removeprefix("sha256:")
+
+
+def _pip_settings():
+    """How pip reaches its index from this machine. Mounted while building, so the image keeps none of it."""
+    lines = run(sys.executable, "-m", "pip", "config", "list", check=False).stdout.splitlines()
+    found = {}
+    for line in sorted(lines, key=lambda line: line.startswith(":env:")):
+        name, _, value = line.partition("=")
+        found[name.rpartition(".")[2]] = ast.literal_eval(value)
+    settings = "[global]\ncert = /etc/pip-ca.crt\n"
+    for name in sorted(PIP_SETTINGS & found.keys()):
+        if remote := [word for word in found[name].split() if not word.startswith(("file:", "/"))]:
+            settings += f"{name} = {' '.join(remote)}\n"
+    default = ssl.get_default_verify_paths().cafile or "/etc/ssl/certs/ca-certificates.crt"
+    return settings, os.path.realpath(found.get("cert", default))
+
+
+def _export(image_id):
+    """Copy into one OCI folder for all builds, where unchanged layers already are."""
+    with tempfile.NamedTemporaryFile("r") as digest:
+        _buildah("push", "--disable-compression", f"--digestfile={digest.name}", image_id, f"oci:{FOLDER}/oci:{LAB_ID}")
+        return Image(IMAGE, FOLDER / "oci", digest.read().strip())
+
+
+def _drop_unused_blobs():
+    images = [Image(IMAGE, FOLDER / "oci", json.loads(read(record))["digest"]) for record in FOLDER.glob("*.json")]
+    used = {image.blob(digest) for image in images for digest in image.blobs()}
+    for blob in set(FOLDER.glob("oci/blobs/sha256/*")) - used:
+        blob.unlink()

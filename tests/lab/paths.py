@@ -1,0 +1,23 @@
+"""Where the lab keeps things."""
+
+import hashlib
+import os
+from pathlib import Path
+
+CHECKOUT = Path(__file__).resolve().parents[2]
+LAB_ID = "hostfit-" + hashlib.sha256(bytes(CHECKOUT)).hexdigest()[:8]
+
+# What people and scripts use: the kubeconfig and a few programs.
+INTERFACE = CHECKOUT / ".lab"
+
+# Shared by all checkouts. Nodes hide /var/lib, /var/log, /run and /mnt, so it cannot be under those.
+CACHE = Path(os.environ.get("LAB_CACHE", "/var/cache/hostfit-lab")).resolve()
+TOOLS = CACHE / "tools"
+STATE = CACHE / "labs"
+
+SEARCH_PATH = f"{TOOLS}/bin:/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
+
+
+def state_folder(name):
+    """The folder of this checkout's cluster called `name`."""
+    return STATE / f"{LAB_ID}-{name}"

@@ -1,0 +1,83 @@
+"""Fetches the programs that the lab runs."""
+
+import asyncio
+import platform
+import shutil
+import tempfile
+from pathlib import Path
+
+from tests.lab.paths import CACHE, SEARCH_PATH, TOOLS
+from tests.lab.shell import LabError, link, locked, read, run, step, write
+
+KUBERNETES = "1.34.3"
+CLIENTS = [f"kubernetes-client={KUBERNETES}", "grpcurl"]
+SERVERS = [f"kubernetes-server={KUBERNETES}", "etcd=3.4"]
+
+# Program: the Debian package that installs it. None of these starts a service.
+INSTALLED = {
+    "buildah": "buildah",
+    "ip": "iproute2",
+    "losetup": "mount",
+    "mmdebstrap": "mmdebstrap",
+    "nft": "nftables",
+    "nsenter": "util-linux",
+    "pkill": "procps",
+    "update-ca-certificates": "ca-certificates",
+}
+# Unpacked into the cache instead: installing them would start a containerd service, or push out Docker's.
+UNPACKED = ["busybox-static", "containerd", "containernetworking-plugins", "runc"]
+CNI_PLUGINS = TOOLS / "debian/usr/lib/cni"
+
+
+def ensure():
+    """Get whatever is missing."""
+    with locked(CACHE / "tools.lock"):
+        missing = sorted({package for name, package in INSTALLED.items() if not shutil.which(name, path=SEARCH_PATH)})
+        wanted = " ".join(CLIENTS + SERVERS + UNPACKED)
+        stale = read(TOOLS / "contents") != wanted
+        if missing or stale:
+            if not shutil.which("apt-get"):
+                raise LabError("The namespace lab gets its programs with apt-get. Elsewhere, use LAB=kind.")
+            with step("Updating apt's package lists"):
+                run("apt-get", "update", timeout=600, check=False)
+        if missing:
+            with step(f"Installing Debian's {', '.join(missing)}"):
+                options = ["--yes", "--no-install-recommends", "--no-remove", "-o", "DPkg::Lock::Timeout=300"]
+                run("apt-get", "install", *options, *missing, timeout=1200, env={"DEBIAN_FRONTEND": "noninteractive"})
+        if stale:
+            _unpack_debian_packages()
+            install_from_conda_forge(CLIENTS + SERVERS, TOOLS / "conda")
+            _link_programs()
+            write(TOOLS / "contents", wanted)
+
+
+def install_from_conda_forge(specs, prefix):
+    import rattler
+
+    async def install():
+        records = await rattler.solve(["conda-forge"], specs, virtual_packages=rattler.VirtualPackage.detect())
+        await rattler.install(records, prefix, show_progress=False)
+
+    with step(f"Fetching conda-forge's {', '.join(specs)} into {prefix}"):
+        asyncio.run(install())
+
+
+def _unpack_debian_packages():
+    with step(f"Unpacking Debian's {', '.join(UNPACKED)} into {TOOLS}"), tempfile.TemporaryDirectory() as downloads:
+        run("apt-get", "download", *UNPACKED, cwd=downloads, timeout=1200)
+        shutil.rmtree(TOOLS / "debian", ignore_errors=True)
+        (TOOLS / "debian").mkdir(parents=True)
+        for package in Path(downloads).iterdir():
+            run("dpkg-deb", "--extract", package, TOOLS / "debian")
+
+
+def _link_programs():
+    for folder in ("debian/bin", "debian/usr/bin", "debian/usr/sbin", "conda/bin"):
+        for program in (TOOLS / folder).glob("*"):
+            if program.exists():
+                link(TOOLS / "bin" / program.name, program)
+
+
+def architecture():
+    """This machine's architecture, as Go and image indexes spell it."""
+    return {"x86_64": "amd64", "aarch64": "arm64"}.get(platform.machine(), platform.machine())
