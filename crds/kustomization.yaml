@@ -1,0 +1,7 @@
+# Generated from hostfit.api by `make generate`. Do not edit.
+apiVersion: kustomize.config.k8s.io/v1beta1
+kind: Kustomization
+resources:
+- hostpathdevices.yaml
+- topologypolicies.yaml
+- topologystatuses.yaml

@@ -1,0 +1,387 @@
+# Generated from hostfit.api by `make generate`. Do not edit.
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  labels:
+    app.kubernetes.io/name: hostfit
+  name: topologystatuses.hostfit.io
+spec:
+  group: hostfit.io
+  names:
+    categories:
+    - hostfit
+    kind: TopologyStatus
+    plural: topologystatuses
+    shortNames:
+    - ts
+    singular: topologystatus
+  scope: Cluster
+  versions:
+  - additionalPrinterColumns:
+    - jsonPath: .status.conditions[?(@.type=="Ready")].status
+      name: Ready
+      type: string
+    - jsonPath: .spec.policy
+      name: Policy
+      type: string
+    - jsonPath: .status.summary.alignment
+      name: Alignment
+      type: string
+    - jsonPath: .status.summary.zones
+      name: Zones
+      type: integer
+    - jsonPath: .status.summary.freeCPU
+      name: Free-CPU
+      type: string
+    - jsonPath: .status.summary.devices
+      name: Devices
+      type: string
+    - jsonPath: .metadata.creationTimestamp
+      name: Age
+      type: date
+    - jsonPath: .spec.enabled
+      name: Enabled
+      priority: 1
+      type: boolean
+    - jsonPath: .status.conditions[?(@.type=="Ready")].message
+      name: Reason
+      priority: 1
+      type: string
+    name: v1alpha1
+    schema:
+      openAPIV3Schema:
+        description: One node's NUMA zones, devices and kubelet settings. hostfit creates it, named after the node.
+        properties:
+          apiVersion:
+            description: hostfit.io/v1alpha1
+            type: string
+          kind:
+            description: TopologyStatus
+            type: string
+          metadata:
+            type: object
+          spec:
+            default: {}
+            description: What the operator asks of the node. Only the operator writes it.
+            properties:
+              disabledReason:
+                description: Why the node is disabled.
+                type: string
+              enabled:
+                default: true
+                description: False when the node falls short of its policy. It still serves devices and reports.
+                type: boolean
+              policy:
+                description: The TopologyPolicy that governs the node, if any.
+                type: string
+              resources:
+                description: The HostPathDevices that the node serves.
+                items:
+                  description: A HostPathDevice that this node serves. It is copied here so that an agent watches one
+                    object alone.
+                  properties:
+                    devices:
+                      description: Each match of each entry is one device. All share the resource name.
+                      items:
+                        description: Where to look for devices, and how a container gets them.
+                        properties:
+                          containerPath:
+                            description: 'Where the container sees the device. Default: the matched path. A trailing slash
+                              keeps the base name.'
+                            maxLength: 1024
+                            type: string
+                          path:
+                            description: An absolute path or a glob on the node. Each match is one device.
+                            maxLength: 1024
+                            type: string
+                          permissions:
+                            description: 'Access to device nodes: any of r (read), w (write) and m (mknod). Default: rw.'
+                            maxLength: 64
+                            type: string
+                          readOnly:
+                            description: 'Mount files and folders read-only. Default: false.'
+                            type: boolean
+                          shares:
+                            description: 'How many containers may hold one device at once. Default: 1.'
+                            type: integer
+                          type:
+                            description: 'Offer a match only if it is of this type. Default: any type.'
+                            enum:
+                            - CharDevice
+                            - BlockDevice
+                            - Directory
+                            - File
+                            - Socket
+                            - MountPoint
+                            type: string
+                        required:
+                        - path
+                        type: object
+                      maxItems: 128
+                      type: array
+                    env:
+                      additionalProperties:
+                        type: string
+                      description: Environment variables for each container that holds a device.
+                      maxProperties: 64
+                      type: object
+                    generation:
+                      description: The generation that was copied.
+                      type: integer
+                    name:
+                      description: The HostPathDevice's name.
+                      type: string
+                    resourceName:
+                      description: The name that pods ask for.
+                      type: string
+                    uid:
+                      description: Its UID.
+                      type: string
+                  required:
+                  - devices
+                  - name
+                  - uid
+                  - generation
+                  - resourceName
+                  type: object
+                type: array
+            type: object
+          status:
+            default:
+              observedGeneration: -1
+            description: The node as its agent sees it. The operator writes the conditions, since a dead agent cannot.
+            properties:
+              agent:
+                description: The agent that wrote the report.
+                properties:
+                  podUID:
+                    description: The UID of its pod. A report is current only while this pod is Ready.
+                    type: string
+                  problem:
+                    description: Why the figures are incomplete.
+                    type: string
+                  version:
+                    description: Its version.
+                    type: string
+                required:
+                - podUID
+                - version
+                type: object
+              conditions:
+                description: The resource's conditions.
+                items:
+                  description: One aspect of the resource's state.
+                  properties:
+                    lastTransitionTime:
+                      description: When the status last changed.
+                      format: date-time
+                      type: string
+                    message:
+                      description: The cause, for people.
+                      type: string
+                    observedGeneration:
+                      description: The generation that this was computed from.
+                      type: integer
+                    reason:
+                      description: The cause, in one word.
+                      type: string
+                    status:
+                      description: Whether it holds.
+                      enum:
+                      - 'True'
+                      - 'False'
+                      - Unknown
+                      type: string
+                    type:
+                      description: The aspect, such as Ready.
+                      type: string
+                  required:
+                  - type
+                  - status
+                  - reason
+                  - lastTransitionTime
+                  type: object
+                type: array
+                x-kubernetes-list-map-keys:
+                - type
+                x-kubernetes-list-type: map
+              kubelet:
+                description: The kubelet's settings that decide which pods it admits. An absent field is unknown.
+                properties:
+                  cpuManagerPolicy:
+                    description: Whether containers can hold exclusive CPUs (static) or not (none).
+                    type: string
+                  cpuManagerPolicyOptions:
+                    additionalProperties:
+                      type: string
+                    description: Options of the CPU policy, such as full-pcpus-only.
+                    type: object
+                  featureGates:
+                    additionalProperties:
+                      type: boolean
+                    description: Feature gates that affect admission and are set explicitly. The rest have their version's
+                      default.
+                    type: object
+                  memoryManagerPolicy:
+                    description: Whether the memory of Guaranteed pods is pinned to zones (Static) or not (None).
+                    type: string
+                  problem:
+                    description: Why some settings are unknown.
+                    type: string
+                  reservedSystemCPUs:
+                    description: CPUs kept for the system, such as 0-1,8. Empty if none are named; the kubelet may still
+                      reserve some by count.
+                    type: string
+                  source:
+                    default: unknown
+                    description: 'Where the settings were learned: the kubelet''s /configz endpoint, or its command line
+                      and files.'
+                    enum:
+                    - configz
+                    - files
+                    - unknown
+                    type: string
+                  topologyManagerPolicy:
+                    description: 'How strictly resources must share a NUMA zone: none, best-effort, restricted or single-numa-node.'
+                    type: string
+                  topologyManagerPolicyOptions:
+                    additionalProperties:
+                      type: string
+                    description: Options of the topology policy, such as prefer-closest-numa-nodes.
+                    type: object
+                  topologyManagerScope:
+                    description: 'What is aligned as one unit: container or pod.'
+                    type: string
+                type: object
+              observedGeneration:
+                default: -1
+                description: The generation that the operator last acted on; -1 until it has seen the resource.
+                type: integer
+              resources:
+                description: What the node found for each HostPathDevice.
+                items:
+                  description: One HostPathDevice on this node.
+                  properties:
+                    devices:
+                      description: The devices, unhealthy ones first, cut off after 64.
+                      items:
+                        description: One device.
+                        properties:
+                          healthy:
+                            description: Whether pods can get it.
+                            type: boolean
+                          id:
+                            description: The device's stable ID. The kubelet knows its shares as <id>-0, <id>-1 and so
+                              on.
+                            type: string
+                          path:
+                            description: The matched path on the node.
+                            type: string
+                          problem:
+                            description: Why it is not healthy.
+                            type: string
+                          shares:
+                            description: How many containers may hold it at once.
+                            type: integer
+                        required:
+                        - id
+                        - path
+                        - healthy
+                        - shares
+                        type: object
+                      type: array
+                    error:
+                      description: Why registration fails.
+                      type: string
+                    freeShares:
+                      description: Those that no container holds. Absent when unknown.
+                      type: integer
+                    healthyDevices:
+                      description: The number of healthy devices.
+                      type: integer
+                    name:
+                      description: The HostPathDevice's name.
+                      type: string
+                    observedGeneration:
+                      description: The generation that the agent serves.
+                      type: integer
+                    registered:
+                      description: Whether the kubelet is receiving this generation's device list.
+                      type: boolean
+                    resourceName:
+                      description: The name that pods ask for.
+                      type: string
+                    shares:
+                      description: Shares of the healthy devices.
+                      type: integer
+                    uid:
+                      description: Its UID.
+                      type: string
+                    unmatched:
+                      description: Why an entry matched nothing.
+                      items:
+                        type: string
+                      type: array
+                  required:
+                  - name
+                  - uid
+                  - observedGeneration
+                  - resourceName
+                  - registered
+                  type: object
+                type: array
+              summary:
+                description: The columns of `kubectl get topologystatus`.
+                properties:
+                  alignment:
+                    description: The kubelet's Topology Manager policy, or unknown.
+                    type: string
+                  devices:
+                    description: Free and total shares of all HostPathDevices.
+                    type: string
+                  freeCPU:
+                    description: Free and allocatable exclusive CPUs, zone by zone.
+                    type: string
+                  zones:
+                    description: The number of NUMA zones.
+                    type: integer
+                required:
+                - alignment
+                - zones
+                - freeCPU
+                - devices
+                type: object
+              zones:
+                description: The node's NUMA zones.
+                items:
+                  description: One NUMA zone.
+                  properties:
+                    cpus:
+                      description: Exclusive CPUs. None is allocatable unless the kubelet's CPU Manager policy is static.
+                      properties:
+                        allocatable:
+                          description: What the kubelet may assign to pods. Absent when unknown.
+                          type: integer
+                        capacity:
+                          description: All that the hardware has.
+                          type: integer
+                        free:
+                          description: What is not assigned. Absent when unknown.
+                          type: integer
+                      required:
+                      - capacity
+                      type: object
+                    id:
+                      description: The kernel's ID of the zone.
+                      type: integer
+                  required:
+                  - id
+                  - cpus
+                  type: object
+                type: array
+            type: object
+        type: object
+    served: true
+    storage: true
+    subresources:
+      status: {}

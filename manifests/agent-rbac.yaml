@@ -1,0 +1,33 @@
+apiVersion: v1
+kind: ServiceAccount
+metadata:
+  name: hostfit-agent
+  namespace: hostfit-system
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: hostfit-agent
+rules:
+  - apiGroups: [hostfit.io]
+    resources: [topologystatuses]
+    verbs: [get, list, watch]
+  - apiGroups: [hostfit.io]
+    resources: [topologystatuses/status]
+    verbs: [patch]
+  # The Node says which port its kubelet listens on.
+  - apiGroups: [""]
+    resources: [nodes, nodes/configz]
+    verbs: [get]
+  # It watches its own node's pods, to learn when their CPUs and devices are free.
+  - apiGroups: [""]
+    resources: [pods]
+    verbs: [list, watch]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: hostfit-agent
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: hostfit-agent}
+subjects:
+  - {kind: ServiceAccount, name: hostfit-agent, namespace: hostfit-system}

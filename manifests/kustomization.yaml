@@ -1,0 +1,11 @@
+apiVersion: kustomize.config.k8s.io/v1beta1
+kind: Kustomization
+resources:
+  - ../crds
+  - namespace.yaml
+  - operator-rbac.yaml
+  - agent-rbac.yaml
+  - operator.yaml
+labels:
+  - pairs:
+      app.kubernetes.io/name: hostfit

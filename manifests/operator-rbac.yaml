@@ -1,0 +1,57 @@
+apiVersion: v1
+kind: ServiceAccount
+metadata:
+  name: hostfit-operator
+  namespace: hostfit-system
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: hostfit-operator
+rules:
+  - apiGroups: [hostfit.io]
+    resources: [hostpathdevices, topologypolicies]
+    verbs: [list, watch]
+  - apiGroups: [hostfit.io]
+    resources: [hostpathdevices/status, topologypolicies/status, topologystatuses/status]
+    verbs: [patch]
+  - apiGroups: [hostfit.io]
+    resources: [topologystatuses]
+    verbs: [list, watch, create, patch, delete]
+  # patch sets the label that the agents' DaemonSet selects.
+  - apiGroups: [""]
+    resources: [nodes]
+    verbs: [list, watch, patch]
+  - apiGroups: [""]
+    resources: [events]
+    verbs: [create]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: hostfit-operator
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: hostfit-operator}
+subjects:
+  - {kind: ServiceAccount, name: hostfit-operator, namespace: hostfit-system}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  name: hostfit-operator
+  namespace: hostfit-system
+rules:
+  - apiGroups: [apps]
+    resources: [daemonsets]
+    verbs: [list, watch, create, patch, delete]
+  - apiGroups: [""]
+    resources: [pods]
+    verbs: [get, list, watch]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  name: hostfit-operator
+  namespace: hostfit-system
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: hostfit-operator}
+subjects:
+  - {kind: ServiceAccount, name: hostfit-operator, namespace: hostfit-system}

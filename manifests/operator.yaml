@@ -1,0 +1,66 @@
+apiVersion: apps/v1
+kind: Deployment
+metadata:
+  name: hostfit-operator
+  namespace: hostfit-system
+  labels:
+    app.kubernetes.io/component: operator
+spec:
+  replicas: 1
+  strategy:
+    type: Recreate
+  selector:
+    matchLabels:
+      app.kubernetes.io/name: hostfit
+      app.kubernetes.io/component: operator
+  template:
+    metadata:
+      labels:
+        app.kubernetes.io/name: hostfit
+        app.kubernetes.io/component: operator
+    spec:
+      serviceAccountName: hostfit-operator
+      priorityClassName: system-cluster-critical
+      nodeSelector:
+        kubernetes.io/os: linux
+      enableServiceLinks: false
+      terminationGracePeriodSeconds: 10
+      securityContext:
+        runAsNonRoot: true
+        runAsUser: 65532
+        runAsGroup: 65532
+        seccompProfile: {type: RuntimeDefault}
+      containers:
+        - name: operator
+          # The pods that the operator spawns use this image, pull policy and pull secrets too.
+          image: localhost/hostfit:0.1.0
+          imagePullPolicy: IfNotPresent
+          args: [operator]
+          env:
+            - name: HOSTFIT_POD_NAME
+              valueFrom: {fieldRef: {fieldPath: metadata.name}}
+            - name: HOSTFIT_NAMESPACE
+              valueFrom: {fieldRef: {fieldPath: metadata.namespace}}
+            - name: HOSTFIT_KUBELET_ROOT
+              value: /var/lib/kubelet
+            # The kubelet keeps this folder here whatever its --root-dir is.
+            - name: HOSTFIT_DEVICE_PLUGIN_DIR
+              value: /var/lib/kubelet/device-plugins
+          ports:
+            - {name: http, containerPort: 8080}
+          readinessProbe:
+            httpGet: {path: /readyz, port: http}
+            periodSeconds: 2
+            timeoutSeconds: 5
+          livenessProbe:
+            httpGet: {path: /healthz, port: http}
+            periodSeconds: 10
+            timeoutSeconds: 5
+            failureThreshold: 6
+          resources:
+            requests: {cpu: 20m, memory: 100Mi}
+            limits: {memory: 512Mi}
+          securityContext:
+            allowPrivilegeEscalation: false
+            readOnlyRootFilesystem: true
+            capabilities: {drop: [ALL]}

@@ -1,0 +1,3 @@
+from hostfit.cli.main import main
+
+main()

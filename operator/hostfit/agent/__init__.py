@@ -1,0 +1,1 @@
+"""The agent: one process on each selected node, for all resources."""

@@ -1,0 +1,63 @@
+"""The agent's side of the API server: it follows its node's TopologyStatus, and reports there."""
+
+import asyncio
+import contextlib
+
+from hostfit.agent.options import Options
+from hostfit.agent.reporter import Reporter
+from hostfit.agent.resources import Resources
+from hostfit.api import kinds
+from hostfit.api.builtin import decode_pod
+from hostfit.api.names import AGENT
+from hostfit.api.topologystatus import TopologyStatus
+from hostfit.host.watch import Watcher
+from hostfit.kube.access import find_access
+from hostfit.kube.client import Client
+from hostfit.kube.errors import ApiError
+from hostfit.kube.informer import Informer
+from hostfit.kube.probes import probe_app, serving
+
+FAREWELL_SECONDS = 2
+
+
+async def follow_cluster(options: Options, resources: Resources, watcher: Watcher, stopping: asyncio.Event) -> bool:
+    """Runs until `stopping`, and returns whether the node is no longer selected."""
+    async with Client(find_access(options.kubeconfig, options.context), AGENT) as client:
+
+        def status_changed(old: TopologyStatus | None, new: TopologyStatus | None) -> None:
+            # A TopologyStatus that somebody deletes comes back at once, so its absence takes no device away.
+            if new:
+                resources.assign(new.spec.resources)
+                reporter.queue.add()
+
+        statuses = Informer(
+            client,
+            kinds.TOPOLOGY_STATUS,
+            TopologyStatus.model_validate_json,
+            status_changed,
+            fieldSelector=f"metadata.name={options.node}",
+        )
+        reporter = Reporter(options, resources, watcher, statuses)
+        resources.on_change = reporter.queue.add
+        pods = Informer(
+            client,
+            kinds.POD,
+            decode_pod,
+            lambda *_: reporter.queue.add(),
+            fieldSelector=f"spec.nodeName={options.node}",
+        )
+
+        def not_ready() -> str | None:
+            return resources.registration_failure() or (None if reporter.has_reported else "no report is written yet")
+
+        # Restarting would not bring the API server back, and would take the devices away meanwhile.
+        probes = probe_app(not_live=lambda: None, not_ready=not_ready)
+        async with serving(probes, options.port), asyncio.TaskGroup() as tasks:
+            running = [tasks.create_task(part.run()) for part in (statuses, pods, reporter.queue)]
+            await stopping.wait()
+            for task in running:
+                task.cancel()
+        with contextlib.suppress(ApiError, TimeoutError):
+            async with asyncio.timeout(FAREWELL_SECONDS):
+                return await client.get(kinds.TOPOLOGY_STATUS, options.node) is None
+        return False

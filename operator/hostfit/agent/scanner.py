@@ -1,0 +1,71 @@
+"""Keeps one entry's scan current, without ever blocking the agent on the node's filesystems."""
+
+import asyncio
+import contextlib
+import dataclasses
+import logging
+import threading
+from collections.abc import Callable
+
+from hostfit.agent.waiting import wait_and_clear
+from hostfit.api.hostpathdevice import DeviceEntry
+from hostfit.host.devices import Scan
+from hostfit.host.discovery import scan_entry
+from hostfit.host.watch import Watcher
+
+log = logging.getLogger(__name__)
+
+RESCAN_SECONDS = 30
+HUNG_SECONDS = 3
+# Keeps a folder that changes all the time from taking a whole core.
+REST_SECONDS = 0.01
+
+
+class Scanner:
+    def __init__(self, entry: DeviceEntry, host_root: str, watcher: Watcher, on_scan: Callable[[], None]) -> None:
+        self._entry = entry
+        self._on_scan = on_scan
+        self._changed = asyncio.Event()
+        self._root = watcher.root(host_root, self._changed.set)
+        self.scan: Scan | None = None
+        self.task = asyncio.create_task(self._run())
+
+    async def _run(self) -> None:
+        loop = asyncio.get_running_loop()
+        with self._root.lifetime():
+            while True:
+                result: asyncio.Future[Scan] = loop.create_future()
+                started = loop.time()
+                # Its own daemon thread: one that hangs then uses up no pool, and does not hold up the exit.
+                threading.Thread(target=self._scan, args=(result,), daemon=True, name="scan").start()
+                await asyncio.wait([result], timeout=HUNG_SECONDS)
+                if not result.done():
+                    self._publish(self._hung())
+                self._publish(await result)
+                await asyncio.sleep(min(max(REST_SECONDS, 4 * (loop.time() - started)), 1))
+                await wait_and_clear(self._changed, RESCAN_SECONDS)
+
+    def _scan(self, result: asyncio.Future[Scan]) -> None:
+        self._root.start_over()
+        try:
+            scan = scan_entry(self._root, self._entry)
+        except Exception as error:  # Whatever is wrong with one entry must not stop the others.
+            log.exception("scanning %s failed", self._entry.path)
+            scan = Scan(unmatched=(f"{self._entry.path} cannot be scanned: {error}",))
+
+        def deliver() -> None:
+            if not result.done():
+                result.set_result(scan)
+
+        with contextlib.suppress(RuntimeError):  # The loop has closed.
+            result.get_loop().call_soon_threadsafe(deliver)
+
+    def _hung(self) -> Scan:
+        problem = "is on a filesystem that does not answer"
+        devices = tuple(dataclasses.replace(device, problem=problem) for device in (self.scan or Scan()).devices)
+        return Scan(devices, () if devices else (f"{self._entry.path} {problem}",))
+
+    def _publish(self, scan: Scan) -> None:
+        if scan != self.scan:
+            self.scan = scan
+            self._on_scan()

@@ -1,0 +1,1 @@
+"""Kinds, names and quantities. Pure: no I/O and no clock."""

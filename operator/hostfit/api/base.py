@@ -1,0 +1,60 @@
+"""What all our models share: spelling, metadata and the way to attach a CEL rule."""
+
+from typing import Any
+
+from pydantic import BaseModel, ConfigDict, Field, ValidationError
+from pydantic.alias_generators import to_camel
+
+Json = dict[str, Any]
+
+
+class Model(BaseModel):
+    """An immutable API value. The docstring under a field is its description in the CRD."""
+
+    model_config = ConfigDict(
+        alias_generator=to_camel,
+        validate_by_name=True,
+        frozen=True,
+        use_attribute_docstrings=True,
+        # The agent uses few of the models, and building the others would slow its start.
+        defer_build=True,
+    )
+
+    def to_json(self) -> Json:
+        return self.model_dump(mode="json", by_alias=True, exclude_none=True)
+
+
+class Owner(Model):
+    uid: str
+
+
+class Metadata(Model):
+    name: str
+    uid: str = ""
+    generation: int = 0
+    creation_timestamp: str = ""
+    deletion_timestamp: str | None = None
+    owner_references: tuple[Owner, ...] = ()
+
+
+class Resource(Model):
+    metadata: Metadata
+
+    @property
+    def name(self) -> str:
+        return self.metadata.name
+
+
+def cel(*rules: tuple[str, str]) -> Json:
+    """Schema keys that make the API server enforce each (rule, message)."""
+    return {"x-kubernetes-validations": [{"rule": rule, "message": message} for rule, message in rules]}
+
+
+def checked(*rules: tuple[str, str], **schema: Any) -> Any:
+    """For `Annotated`: CEL rules, and the schema bounds that keep their estimated cost within budget."""
+    return Field(json_schema_extra={**schema, **cel(*rules)} if rules else schema)
+
+
+def explain(error: ValidationError) -> str:
+    """One line that names each bad field."""
+    return "; ".join(f"{'.'.join(map(str, item['loc']))}: {item['msg']}" for item in error.errors())

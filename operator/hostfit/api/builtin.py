@@ -1,0 +1,91 @@
+"""The few fields that hostfit reads of Kubernetes' own kinds.
+
+These are msgspec structs because the decoder skips every field that is not named here, which keeps large caches small.
+"""
+
+import msgspec
+
+
+class View(msgspec.Struct, rename="camel", frozen=True, gc=False, kw_only=True):
+    """Part of an object."""
+
+
+class Meta(View, frozen=True):
+    name: str = ""
+    namespace: str = ""
+    uid: str = ""
+    creation_timestamp: str | None = None
+    deletion_timestamp: str | None = None
+    labels: dict[str, str] = {}
+
+
+class ConditionView(View, frozen=True):
+    type: str
+    status: str
+
+
+def _is_ready(conditions: tuple[ConditionView, ...]) -> bool:
+    return any(condition.type == "Ready" and condition.status == "True" for condition in conditions)
+
+
+class Endpoint(View, frozen=True):
+    port: int = msgspec.field(name="Port", default=0)
+
+
+class DaemonEndpoints(View, frozen=True):
+    kubelet_endpoint: Endpoint = Endpoint()
+
+
+class NodeStatus(View, frozen=True):
+    daemon_endpoints: DaemonEndpoints = DaemonEndpoints()
+    conditions: tuple[ConditionView, ...] = ()
+
+
+class Node(View, frozen=True):
+    metadata: Meta
+    status: NodeStatus = NodeStatus()
+
+    @property
+    def ready(self) -> bool:
+        return _is_ready(self.status.conditions)
+
+
+class PodSpec(View, frozen=True):
+    node_name: str = ""
+
+
+class Waiting(View, frozen=True):
+    reason: str = ""
+
+
+class ContainerState(View, frozen=True):
+    waiting: Waiting | None = None
+
+
+class ContainerStatus(View, frozen=True):
+    state: ContainerState = ContainerState()
+
+
+class PodStatus(View, frozen=True):
+    phase: str = "Pending"
+    conditions: tuple[ConditionView, ...] = ()
+    container_statuses: tuple[ContainerStatus, ...] = ()
+
+
+class Pod(View, frozen=True):
+    metadata: Meta = Meta()
+    spec: PodSpec = PodSpec()
+    status: PodStatus = PodStatus()
+
+    @property
+    def ready(self) -> bool:
+        return self.metadata.deletion_timestamp is None and _is_ready(self.status.conditions)
+
+    @property
+    def waiting_for(self) -> str | None:
+        """Why a container does not run, such as ImagePullBackOff."""
+        return next((item.state.waiting.reason for item in self.status.container_statuses if item.state.waiting), None)
+
+
+decode_node = msgspec.json.Decoder(Node).decode
+decode_pod = msgspec.json.Decoder(Pod).decode

@@ -1,0 +1,151 @@
+"""HostPathDevice: files of a node, offered to pods as an extended resource."""
+
+from typing import Annotated, Literal
+
+from pydantic import ConfigDict
+
+from hostfit.api.base import Model, Resource, cel, checked
+from hostfit.api.conditions import Status
+from hostfit.api.names import GROUP
+from hostfit.api.selector import LabelSelector
+
+MAX_SHARES = 10_000
+MAX_ENTRIES = 128
+MAX_PATH = 1024
+
+DOMAIN_PATTERN = "[a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*"
+NAME_PATTERN = "[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?"
+
+AbsolutePath = Annotated[
+    str,
+    checked(
+        ("self.startsWith('/')", "write an absolute path, starting with /, such as /dev/fuse"),
+        ("!(self + '/').contains('/../')", "write the path without '..', such as /dev/fuse"),
+        (r"!self.matches('[\\x00-\\x1f]')", "write the path on one line, without control characters"),
+        maxLength=MAX_PATH,
+    ),
+]
+
+ResourceName = Annotated[
+    str,
+    checked(
+        (
+            f"self.matches('^{DOMAIN_PATTERN}/{NAME_PATTERN}$') && self.indexOf('/') <= 244",
+            "write domain/name, such as example.com/radio: a lower-case domain of at most 244 characters, and a name"
+            " of at most 63 letters, digits, '-', '_' or '.' that starts and ends with a letter or digit",
+        ),
+        (
+            "!self.contains('kubernetes.io/') && !self.startsWith('requests.')",
+            "write a domain of your own, such as example.com: the kubelet refuses kubernetes.io and 'requests.'",
+        ),
+        maxLength=1024,
+    ),
+]
+
+Permissions = Annotated[
+    str,
+    checked(("self.matches('^[rwm]{1,3}$')", "write one to three of the letters r, w and m, such as rw"), maxLength=64),
+]
+
+FileType = Literal["CharDevice", "BlockDevice", "Directory", "File", "Socket", "MountPoint"]
+
+
+class DeviceEntry(Model):
+    """Where to look for devices, and how a container gets them."""
+
+    path: AbsolutePath
+    """An absolute path or a glob on the node. Each match is one device."""
+    container_path: AbsolutePath | None = None
+    """Where the container sees the device. Default: the matched path. A trailing slash keeps the base name."""
+    permissions: Permissions = "rw"
+    """Access to device nodes: any of r (read), w (write) and m (mknod). Default: rw."""
+    read_only: bool = False
+    """Mount files and folders read-only. Default: false."""
+    type: FileType | None = None
+    """Offer a match only if it is of this type. Default: any type."""
+    shares: Annotated[
+        int,
+        checked(
+            (
+                f"self >= 1 && self <= {MAX_SHARES}",
+                f"write shares from 1 to {MAX_SHARES}, or leave it out for one holder at a time",
+            )
+        ),
+    ] = 1
+    """How many containers may hold one device at once. Default: 1."""
+
+
+class Offer(Model):
+    """The part of a HostPathDevice that an agent acts on."""
+
+    devices: Annotated[
+        tuple[DeviceEntry, ...],
+        checked(("size(self) > 0", "list at least one device, such as {path: /dev/fuse}"), maxItems=MAX_ENTRIES),
+    ]
+    """Each match of each entry is one device. All share the resource name."""
+    env: (
+        Annotated[
+            dict[str, str],
+            checked(
+                (
+                    "self.all(name, name.matches('^[ -<>-~]+$'))",
+                    "write variable names in printable ASCII, without '=', such as RADIO_REGION",
+                ),
+                maxProperties=64,
+            ),
+        ]
+        | None
+    ) = None
+    """Environment variables for each container that holds a device."""
+
+
+class HostPathDeviceSpec(Offer):
+    """What to offer, and on which nodes."""
+
+    resource_name: ResourceName | None = None
+    """The name that pods ask for. Default: hostfit.io/<name>. It cannot be changed."""
+    node_selector: LabelSelector | None = None
+    """The nodes that offer it. Default: every Linux node."""
+
+
+class HostPathDeviceStatus(Status):
+    """What the selected nodes report."""
+
+    resource_name: str | None = None
+    """The name that pods ask for."""
+    selected_nodes: int | None = None
+    """Nodes that the selector matches."""
+    ready_nodes: int | None = None
+    """Nodes that have registered this generation with their kubelet."""
+    devices: int | None = None
+    """Healthy devices on those nodes."""
+    shares: int | None = None
+    """Shares of those devices."""
+
+
+_EFFECTIVE_NAME = "(has({0}.spec.resourceName) ? {0}.spec.resourceName : '" + GROUP + "/' + self.metadata.name)"
+
+
+class HostPathDevice(Resource):
+    """Offers device files, files or folders of a node to unprivileged pods, as an extended resource."""
+
+    model_config = ConfigDict(
+        json_schema_extra=cel(
+            (
+                "has(self.spec.resourceName) || size(self.metadata.name) <= 63",
+                "write a name of at most 63 characters, or set spec.resourceName",
+            ),
+            (
+                f"{_EFFECTIVE_NAME.format('self')} == {_EFFECTIVE_NAME.format('oldSelf')}",
+                "spec.resourceName is immutable: write the old value, and create another HostPathDevice for the new"
+                " name",
+            ),
+        )
+    )
+
+    spec: HostPathDeviceSpec
+    status: HostPathDeviceStatus = HostPathDeviceStatus.model_construct()
+
+    @property
+    def resource_name(self) -> str:
+        return self.spec.resource_name or f"{GROUP}/{self.name}"

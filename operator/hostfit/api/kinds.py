@@ -1,0 +1,40 @@
+"""The kinds that hostfit reads and writes, and where the API server keeps them."""
+
+from dataclasses import dataclass
+from urllib.parse import quote
+
+from hostfit.api.base import Json
+from hostfit.api.names import API_VERSION
+
+
+@dataclass(frozen=True)
+class Kind:
+    api_version: str
+    kind: str
+    plural: str
+
+    def path(self, name: str | None = None, namespace: str | None = None, subresource: str | None = None) -> str:
+        parts = ["apis" if "/" in self.api_version else "api", self.api_version]
+        if namespace:
+            parts += ["namespaces", quote(namespace, safe="")]
+        parts.append(self.plural)
+        parts += [quote(part, safe="") for part in (name, subresource) if part]
+        return "/" + "/".join(parts)
+
+    def manifest(self, metadata: Json, **body: object) -> Json:
+        return {"apiVersion": self.api_version, "kind": self.kind, "metadata": metadata, **body}
+
+    def reference(self, name: str, uid: str, namespace: str | None = None) -> Json:
+        """An owner reference, or the object of an Event."""
+        reference = {"apiVersion": self.api_version, "kind": self.kind, "name": name, "uid": uid}
+        return {**reference, "namespace": namespace} if namespace else reference
+
+
+HOST_PATH_DEVICE = Kind(API_VERSION, "HostPathDevice", "hostpathdevices")
+TOPOLOGY_POLICY = Kind(API_VERSION, "TopologyPolicy", "topologypolicies")
+TOPOLOGY_STATUS = Kind(API_VERSION, "TopologyStatus", "topologystatuses")
+
+NODE = Kind("v1", "Node", "nodes")
+POD = Kind("v1", "Pod", "pods")
+EVENT = Kind("v1", "Event", "events")
+DAEMON_SET = Kind("apps/v1", "DaemonSet", "daemonsets")

@@ -1,0 +1,23 @@
+"""Names that users and hostfit's own processes rely on."""
+
+GROUP = "hostfit.io"
+VERSION = "v1alpha1"
+API_VERSION = f"{GROUP}/{VERSION}"
+NAMESPACE = "hostfit-system"
+
+AGENT = "hostfit-agent"
+AGENT_NODE_LABEL = f"{GROUP}/agent"
+
+NAME_LABEL = "app.kubernetes.io/name"
+COMPONENT_LABEL = "app.kubernetes.io/component"
+MANAGED_BY_LABEL = "app.kubernetes.io/managed-by"
+OPERATOR = "hostfit-operator"
+
+KUBELET_ROOT = "/var/lib/kubelet"
+DEVICE_PLUGIN_DIR = "/var/lib/kubelet/device-plugins"
+STATE_DIR = "/var/lib/hostfit"
+
+
+def child_labels(component: str) -> dict[str, str]:
+    """All the labels of a child. None comes from its owner, or a GitOps tool would take the child for its own."""
+    return {NAME_LABEL: "hostfit", COMPONENT_LABEL: component, MANAGED_BY_LABEL: OPERATOR}

@@ -1,0 +1,1 @@
+"""The `hostfit` command. Each subcommand imports what it needs, so that processes start small."""

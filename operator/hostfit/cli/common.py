@@ -1,0 +1,23 @@
+"""Options that several subcommands share."""
+
+from enum import StrEnum
+from typing import Annotated
+
+from typer import Option
+
+
+class Level(StrEnum):
+    DEBUG = "debug"
+    INFO = "info"
+    WARNING = "warning"
+    ERROR = "error"
+
+
+Kubeconfig = Annotated[str | None, Option(help="The kubeconfig file. Default: as kubectl, or the pod's account.")]
+Context = Annotated[str | None, Option(help="The kubeconfig's context.")]
+LogLevel = Annotated[Level, Option(envvar="HOSTFIT_LOG_LEVEL", help="The least level that is logged.")]
+Port = Annotated[int, Option(envvar="HOSTFIT_PORT", help="The port of the probes.")]
+KubeletRoot = Annotated[str, Option(envvar="HOSTFIT_KUBELET_ROOT", help="The kubelet's --root-dir on the nodes.")]
+DevicePluginDir = Annotated[
+    str, Option(envvar="HOSTFIT_DEVICE_PLUGIN_DIR", help="The folder of the kubelet's device plugin socket.")
+]

@@ -1,0 +1,35 @@
+"""The entry point of `hostfit` and `kubectl hostfit`."""
+
+import sys
+from typing import Annotated
+
+import typer
+
+from hostfit import __version__
+from hostfit.cli import processes
+from hostfit.errors import HostfitError
+
+app = typer.Typer(no_args_is_help=True, pretty_exceptions_enable=False)
+
+for process in (processes.operator, processes.agent):
+    app.command(rich_help_panel="Processes of hostfit's pods")(process)
+
+
+def _show_version(asked: bool) -> None:
+    if asked:
+        print(f"hostfit {__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def hostfit(
+    version: Annotated[bool, typer.Option("--version", callback=_show_version, help="Print the version.")] = False,
+) -> None:
+    """Give pods the hardware on a node without `privileged`, and put them only where it fits."""
+
+
+def main() -> None:
+    try:
+        app()
+    except HostfitError as error:
+        sys.exit(f"hostfit: {error}")

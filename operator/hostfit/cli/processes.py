@@ -1,0 +1,53 @@
+"""The subcommands that run in hostfit's pods."""
+
+from functools import partial
+from typing import Annotated
+
+from typer import Option
+
+from hostfit.api import names
+from hostfit.cli.common import Context, DevicePluginDir, Kubeconfig, KubeletRoot, Level, LogLevel, Port
+from hostfit.cli.process import run_process
+
+
+def operator(
+    namespace: Annotated[str, Option(envvar="HOSTFIT_NAMESPACE", help="hostfit's namespace.")] = names.NAMESPACE,
+    pod_name: Annotated[str | None, Option(envvar="HOSTFIT_POD_NAME", help="The operator's own pod.")] = None,
+    image: Annotated[str | None, Option(envvar="HOSTFIT_IMAGE", help="Spawned pods' image. Default: its own.")] = None,
+    kubelet_root: KubeletRoot = names.KUBELET_ROOT,
+    device_plugin_dir: DevicePluginDir = names.DEVICE_PLUGIN_DIR,
+    port: Port = 8080,
+    kubeconfig: Kubeconfig = None,
+    context: Context = None,
+    log_level: LogLevel = Level.INFO,
+) -> None:
+    """Run the operator."""
+    from hostfit.controller.install import Options
+    from hostfit.controller.main import run
+    from hostfit.kube.access import find_access
+
+    options = Options(namespace, kubelet_root, device_plugin_dir, port, pod_name, image)
+    run_process(partial(run, find_access(kubeconfig, context), options), log_level)
+
+
+def agent(
+    node: Annotated[str, Option(envvar="HOSTFIT_NODE", help="The node's name.")],
+    node_address: Annotated[str | None, Option(envvar="HOSTFIT_NODE_ADDRESS", help="The kubelet's IP.")] = None,
+    pod_uid: Annotated[str, Option(envvar="HOSTFIT_POD_UID", help="The UID of the agent's pod.")] = "",
+    host_root: Annotated[str, Option(envvar="HOSTFIT_HOST_ROOT", help="Where the node's root is mounted.")] = "/",
+    kubelet_root: KubeletRoot = names.KUBELET_ROOT,
+    device_plugin_dir: DevicePluginDir = names.DEVICE_PLUGIN_DIR,
+    state_dir: Annotated[str, Option(envvar="HOSTFIT_STATE_DIR", help="The agent's own folder.")] = names.STATE_DIR,
+    port: Port = 8080,
+    kubeconfig: Kubeconfig = None,
+    context: Context = None,
+    log_level: LogLevel = Level.INFO,
+) -> None:
+    """Run a node's agent: its device plugins and its report."""
+    from hostfit.agent.main import run
+    from hostfit.agent.options import Options
+
+    options = Options(
+        node, node_address, pod_uid, host_root, kubelet_root, device_plugin_dir, state_dir, port, kubeconfig, context
+    )
+    run_process(partial(run, options), log_level)

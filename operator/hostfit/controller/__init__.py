@@ -1,0 +1,1 @@
+"""The operator: the only process that imports kopf."""

@@ -1,0 +1,15 @@
+"""The driver that judges nothing."""
+
+from hostfit.api.topologypolicy import InstallState, TopologyPolicy
+from hostfit.controller.drivers.interface import ClusterDriver, InstallStatus
+from hostfit.controller.reports import Report
+
+
+class NoopDriver(ClusterDriver):
+    name = "noop"
+
+    def get_cluster_status(self, policy: str) -> InstallStatus:
+        return InstallStatus(InstallState.INSTALLED)
+
+    def should_disable_node(self, policy: TopologyPolicy, report: Report | None) -> str | None:
+        return None

@@ -1,0 +1,153 @@
+"""The operator's picture of the cluster: its caches, and each node's state, recomputed when its inputs change."""
+
+import asyncio
+from collections.abc import Callable
+from typing import Any
+
+from hostfit.api import kinds
+from hostfit.api.base import Resource
+from hostfit.api.builtin import Node, Pod, decode_node, decode_pod
+from hostfit.api.hostpathdevice import HostPathDevice
+from hostfit.api.names import COMPONENT_LABEL, NAME_LABEL
+from hostfit.api.topologypolicy import TopologyPolicy
+from hostfit.controller.drivers.interface import ClusterDriver, Standing
+from hostfit.controller.drivers.registry import DriverError, DriverRegistry
+from hostfit.controller.node_state import NodeState, Wishes, evaluate
+from hostfit.controller.reports import Report, parse_report
+from hostfit.controller.wishes import Unreadable, in_force, parser
+from hostfit.kube.client import Client
+from hostfit.kube.errors import ApiError
+from hostfit.kube.informer import Informer
+
+BATCH_SECONDS = 0.02
+
+
+class Signal:
+    """Calls each listener with the name of what needs another look."""
+
+    def __init__(self) -> None:
+        self.listeners: list[Callable[[str], None]] = []
+
+    def __call__(self, name: str = "") -> None:
+        for listener in self.listeners:
+            listener(name)
+
+
+class Fleet:
+    def __init__(self, client: Client, namespace: str) -> None:
+        self.client = client
+        self.namespace = namespace
+        self.node_changed, self.device_changed, self.policy_changed = Signal(), Signal(), Signal()
+        self.wishes_changed = Signal()
+
+        self.devices: Informer[HostPathDevice | Unreadable] = Informer(
+            client, kinds.HOST_PATH_DEVICE, parser(HostPathDevice), self._on_wish(self.device_changed)
+        )
+        self.policies: Informer[TopologyPolicy | Unreadable] = Informer(
+            client, kinds.TOPOLOGY_POLICY, parser(TopologyPolicy), self._on_wish(self.policy_changed)
+        )
+        self.nodes: Informer[Node] = Informer(client, kinds.NODE, decode_node, self._on_node)
+        self.reports: Informer[Report] = Informer(client, kinds.TOPOLOGY_STATUS, parse_report, self._on_report)
+        selector = f"{NAME_LABEL}=hostfit,{COMPONENT_LABEL}=agent"
+        self.agents: Informer[Pod] = Informer(
+            client, kinds.POD, decode_pod, self._on_agent, namespace, labelSelector=selector
+        )
+
+        self.drivers = DriverRegistry()
+        self.drivers.load(self)
+        self._agents_by_node: dict[str, dict[str, Pod]] = {}
+        self._wishes: Wishes | None = None
+        self._states: dict[str, NodeState] = {}
+        self._stale: set[str] = set()
+
+    @property
+    def wishes(self) -> Wishes:
+        if self._wishes is None:
+            policies = in_force(self.policies.items)
+            drivers = {policy.name: self.driver_of(policy) for policy in policies}
+            self._wishes = Wishes(in_force(self.devices.items), policies, drivers)
+        return self._wishes
+
+    @property
+    def states(self) -> dict[str, NodeState]:
+        """The selected nodes, by name."""
+        self._refresh()
+        return self._states
+
+    def driver_of(self, policy: TopologyPolicy) -> ClusterDriver | DriverError:
+        try:
+            return self.drivers.get(policy.spec.driver)
+        except DriverError as error:
+            return error
+
+    def standing(self, policy: str) -> Standing:
+        error = self.reports.error
+        # A lost connection mends itself, and the cache stays good for a while.
+        if isinstance(error, ApiError) and (error.status in (401, 403, 404) or self.reports.silent_seconds > 120):
+            raise error
+        reports = self.reports.items
+        return Standing(
+            wanted=policy in self.wishes.drivers,
+            nodes=[reports.get(name) for name, s in self.states.items() if s.node_ready and s.spec.policy == policy],
+            children=sum(report.spec.policy == policy for report in reports.values()),
+        )
+
+    def _on_wish(self, signal: Signal) -> Callable[[Any, Any], None]:
+        def changed(old: Resource | None, new: Resource | None) -> None:
+            if old is None or new is None or old.metadata != new.metadata:
+                self._wishes = None
+                self._invalidate(*self.nodes.items)
+                self.wishes_changed()
+            if new:
+                signal(new.name)
+
+        return changed
+
+    def _on_node(self, old: Node | None, new: Node | None) -> None:
+        self._touch(*{node.metadata.name for node in (old, new) if node})
+
+    def _on_report(self, old: Report | None, new: Report | None) -> None:
+        for report in filter(None, (old, new)):
+            self._touch(report.metadata.name)
+            if report.spec.policy:
+                self.policy_changed(report.spec.policy)
+
+    def _on_agent(self, old: Pod | None, new: Pod | None) -> None:
+        if old:
+            pods = self._agents_by_node[old.spec.node_name]
+            del pods[old.metadata.name]
+            if not pods:
+                del self._agents_by_node[old.spec.node_name]
+        if new:
+            self._agents_by_node.setdefault(new.spec.node_name, {})[new.metadata.name] = new
+        self._invalidate(*{pod.spec.node_name for pod in (old, new) if pod})
+
+    def _touch(self, name: str) -> None:
+        """An object that the node's reconcile writes has changed, so it may have drifted."""
+        self._invalidate(name)
+        self.node_changed(name)
+
+    def _invalidate(self, *names: str) -> None:
+        if names and not self._stale:
+            asyncio.get_running_loop().call_later(BATCH_SECONDS, self._refresh)
+        self._stale.update(names)
+
+    def _refresh(self) -> None:
+        while self._stale:
+            name = self._stale.pop()
+            old, node = self._states.pop(name, None), self.nodes.items.get(name)
+            agents = self._agents_by_node.get(name, {}).values()
+            new = evaluate(node, self.reports.items.get(name), agents, self.wishes) if node else None
+            if new:
+                self._states[name] = new
+            if old != new:
+                self._announce(name, old, new)
+
+    def _announce(self, name: str, old: NodeState | None, new: NodeState | None) -> None:
+        self.node_changed(name)
+        before, after = (state.outcomes if state else {} for state in (old, new))
+        for device in before.keys() | after.keys():
+            if before.get(device) != after.get(device):
+                self.device_changed(device)
+        for policy in {policy for state in (old, new) if state for policy in state.policies}:
+            self.policy_changed(policy)

@@ -1,0 +1,51 @@
+"""How hostfit is installed, which the pods that it spawns take over."""
+
+from dataclasses import dataclass
+
+import msgspec
+
+from hostfit.api import kinds
+from hostfit.api.base import Json
+from hostfit.controller.node_state import Wishes
+from hostfit.errors import HostfitError
+from hostfit.kube.client import Client
+
+
+@dataclass(frozen=True)
+class Options:
+    """The operator's command line."""
+
+    namespace: str
+    kubelet_root: str
+    device_plugin_dir: str
+    port: int
+    pod_name: str | None = None
+    image: str | None = None
+
+
+@dataclass(frozen=True)
+class Install:
+    options: Options
+    image: str
+    pull_policy: str = "IfNotPresent"
+    pull_secrets: tuple[Json, ...] = ()
+
+
+async def learn_install(client: Client, options: Options) -> Install:
+    """Children run the operator's own image, so that an install names it in one place."""
+    if options.pod_name is None:
+        if options.image is None:
+            raise HostfitError("outside a pod, the operator needs --image for the pods that it spawns")
+        return Install(options, options.image)
+    spec = msgspec.json.decode(await client.request("GET", kinds.POD.path(options.pod_name, options.namespace)))["spec"]
+    container = next(item for item in spec["containers"] if item["name"] == "operator")
+    secrets = tuple(spec.get("imagePullSecrets", ()))
+    return Install(options, options.image or container["image"], container["imagePullPolicy"], secrets)
+
+
+def owners(wishes: Wishes) -> list[Json]:
+    """A shared child belongs to all resources, so the garbage collector removes it with the last."""
+    return [
+        *(kinds.HOST_PATH_DEVICE.reference(device.name, device.metadata.uid) for device in wishes.devices),
+        *(kinds.TOPOLOGY_POLICY.reference(policy.name, policy.metadata.uid) for policy in wishes.policies),
+    ]

@@ -1,0 +1,79 @@
+"""The operator's process: kopf runs it, and watches the resources that users write."""
+
+import asyncio
+import logging
+from typing import Any
+
+import aiohttp
+import kopf
+
+from hostfit.api.names import GROUP, OPERATOR, VERSION
+from hostfit.controller.install import Options, learn_install
+from hostfit.controller.operator import Operator
+from hostfit.kube.access import Access
+from hostfit.kube.client import Client
+from hostfit.kube.probes import dead_watches, probe_app, serving
+
+
+def _settings() -> kopf.OperatorSettings:
+    settings = kopf.OperatorSettings()
+    settings.posting.enabled = False
+    # Scanning would need rights to all CRDs and namespaces.
+    settings.scanning.disabled = True
+    settings.watching.server_timeout = 60
+    settings.watching.client_timeout = 70
+    settings.watching.connect_timeout = 10
+    # After its last backoff kopf would end the process. The probes decide that instead.
+    settings.networking.error_backoffs = [1] * 10 + [5] * 1000
+    return settings
+
+
+def _registry(operator: Operator, access: Access) -> kopf.OperatorRegistry:
+    """Only event handlers: every other kind of handler makes kopf write annotations or finalizers."""
+    registry = kopf.OperatorRegistry()
+
+    async def authorize(request: aiohttp.ClientRequest, send: aiohttp.ClientHandlerType) -> aiohttp.ClientResponse:
+        if authorization := access.authorization():
+            request.headers["Authorization"] = authorization
+        return await send(request)
+
+    @kopf.on.login(registry=registry)
+    async def login(**_: Any) -> kopf.AiohttpSession:
+        session = aiohttp.ClientSession(connector=aiohttp.TCPConnector(ssl=access.tls), middlewares=[authorize])
+        return kopf.AiohttpSession(server=access.server, aiohttp_session=session)
+
+    async def changed(*, event: Any, resource: kopf.Resource, **_: Any) -> None:
+        metadata = event["object"]["metadata"]
+        version = None if event["type"] == "DELETED" else metadata["resourceVersion"]
+        operator.notice(resource.plural, metadata["name"], version)
+
+    for plural in operator.users_kinds:
+        kopf.on.event(GROUP, VERSION, plural, id=f"{plural}-changed", registry=registry)(changed)
+    return registry
+
+
+async def run(access: Access, options: Options, stopping: asyncio.Event) -> None:
+    logging.getLogger("kopf").setLevel(logging.WARNING)
+    async with Client(access, OPERATOR) as client:
+        operator = Operator(client, await learn_install(client, options))
+        probes = probe_app(
+            not_live=lambda: dead_watches(operator.informers),
+            not_ready=lambda: None if operator.synced.is_set() else "the caches are not in sync yet",
+        )
+        async with serving(probes, options.port), asyncio.TaskGroup() as tasks:
+            reconciling = tasks.create_task(operator.run())
+            watching = tasks.create_task(_run_kopf(operator, access, stopping))
+            await stopping.wait()
+            reconciling.cancel()
+            watching.cancel()
+
+
+async def _run_kopf(operator: Operator, access: Access, stopping: asyncio.Event) -> None:
+    # kopf discovers kinds once, so it starts when ours are known to be served.
+    await operator.synced.wait()
+    try:
+        await kopf.operator(
+            registry=_registry(operator, access), settings=_settings(), standalone=True, clusterwide=True
+        )
+    finally:
+        stopping.set()  # kopf takes over the signals.

@@ -1,0 +1,68 @@
+"""Reconciles one node: its agent label, and the spec and Ready condition of its TopologyStatus."""
+
+from hostfit.api import kinds
+from hostfit.api.builtin import Node
+from hostfit.api.conditions import Status, stamp
+from hostfit.api.names import AGENT_NODE_LABEL, child_labels
+from hostfit.controller.fleet import Fleet
+from hostfit.controller.node_state import NodeState
+from hostfit.controller.reports import Report
+from hostfit.kube.events import record_event
+from hostfit.kube.status import replace_fields, timestamp, write_status
+
+
+async def reconcile_node(fleet: Fleet, name: str) -> None:
+    state, node, report = fleet.states.get(name), fleet.nodes.items.get(name), fleet.reports.items.get(name)
+    # The TopologyStatus goes before the label: an agent that is stopped and finds none cleans up after itself.
+    if report and not (state and node and _owns(node, report)):
+        await fleet.client.delete(kinds.TOPOLOGY_STATUS, name, report.metadata.uid)
+        report = None
+    if node is None:
+        return
+    if state and report is None:
+        await _create_report(fleet, node, state)
+    await _set_label(fleet, node, AGENT_NODE_LABEL, state is not None)
+    if state and report:
+        await _update_report(fleet, report, state)
+
+
+def _owns(node: Node, report: Report) -> bool:
+    """A node that was rebuilt under its old name must not inherit the old machine's figures."""
+    return any(owner.uid == node.metadata.uid for owner in report.metadata.owner_references)
+
+
+async def _set_label(fleet: Fleet, node: Node, label: str, wanted: bool) -> None:
+    value = "true" if wanted else None
+    if node.metadata.labels.get(label) != value:
+        patch = {"metadata": {"labels": {label: value}}}
+        fleet.nodes.remember(await fleet.client.patch(kinds.NODE, node.metadata.name, patch))
+
+
+async def _create_report(fleet: Fleet, node: Node, state: NodeState) -> None:
+    metadata = {
+        "name": node.metadata.name,
+        "labels": child_labels("status"),
+        "ownerReferences": [kinds.NODE.reference(node.metadata.name, node.metadata.uid)],
+    }
+    manifest = kinds.TOPOLOGY_STATUS.manifest(metadata, spec=state.spec.to_json())
+    fleet.reports.remember(await fleet.client.create(kinds.TOPOLOGY_STATUS, manifest))
+
+
+async def _update_report(fleet: Fleet, report: Report, state: NodeState) -> None:
+    metadata = report.metadata
+    if report.spec != state.spec:
+        patch = replace_fields(metadata.uid, "", {"spec": state.spec.to_json()})
+        # The new generation brings the node back here for its status.
+        fleet.reports.remember(await fleet.client.patch(kinds.TOPOLOGY_STATUS, metadata.name, patch))
+        return
+    conditions = stamp([state.ready], report.status, metadata.generation, timestamp())
+    status = Status(observed_generation=metadata.generation, conditions=conditions)
+    await write_status(fleet.reports, metadata, report.status, status)
+
+    before = report.status.condition("Ready")
+    was_disabled, disabled = before is not None and before.reason == "Disabled", state.ready.reason == "Disabled"
+    about = kinds.TOPOLOGY_STATUS.reference(metadata.name, metadata.uid)
+    if disabled and not was_disabled:
+        await record_event(fleet.client, about, "NodeDisabled", state.ready.message, warning=True)
+    elif was_disabled and state.spec.enabled:
+        await record_event(fleet.client, about, "NodeEnabled", "the node no longer falls short of a policy")

@@ -1,0 +1,81 @@
+"""Connects the fleet's caches to one level-triggered reconcile for each kind."""
+
+import asyncio
+from functools import partial
+from typing import Any
+
+from hostfit.api import kinds
+from hostfit.api.base import Json
+from hostfit.controller.agent_pods import agent_daemon_set
+from hostfit.controller.devices import reconcile_device
+from hostfit.controller.fleet import Fleet
+from hostfit.controller.install import Install, owners
+from hostfit.controller.nodes import reconcile_node
+from hostfit.controller.policies import reconcile_policy
+from hostfit.kube.children import Children
+from hostfit.kube.client import Client
+from hostfit.kube.informer import Informer
+from hostfit.kube.queue import WorkQueue
+
+RELIST_SECONDS = 30
+STATUS_PAUSE_SECONDS = 0.25
+
+
+class Operator:
+    def __init__(self, client: Client, install: Install) -> None:
+        self._install = install
+        self.fleet = fleet = Fleet(client, install.options.namespace)
+        self.synced = asyncio.Event()
+
+        nodes = WorkQueue("node", partial(reconcile_node, fleet), workers=8)
+        devices = WorkQueue("HostPathDevice", partial(reconcile_device, fleet), 2, STATUS_PAUSE_SECONDS)
+        policies = WorkQueue("TopologyPolicy", partial(reconcile_policy, fleet), 2, STATUS_PAUSE_SECONDS)
+        fleet.node_changed.listeners.append(nodes.add)
+        fleet.device_changed.listeners.append(devices.add)
+        fleet.policy_changed.listeners.append(policies.add)
+
+        children = [Children(client, kinds.DAEMON_SET, self._daemon_sets, fleet.namespace)]
+        for child in children:
+            fleet.wishes_changed.listeners.append(child.queue.add)
+
+        self.users_kinds: dict[str, Informer[Any]] = {i.kind.plural: i for i in (fleet.devices, fleet.policies)}
+        self._watched: list[Informer[Any]] = [fleet.nodes, fleet.reports, fleet.agents, *(c.informer for c in children)]
+        self._relists = WorkQueue("list", self._relist, workers=2, pause=0.05)
+        self._queues = [nodes, devices, policies, *(child.queue for child in children)]
+
+    @property
+    def informers(self) -> list[Informer[Any]]:
+        return [*self.users_kinds.values(), *self._watched]
+
+    def notice(self, plural: str, name: str, version: str | None) -> None:
+        """kopf saw a user's resource change, or (without a version) go.
+
+        That only triggers a fresh list. These kinds are few, and kopf reports no deletion that falls in a watch's gap.
+        """
+        if version is None or not self.users_kinds[plural].has_seen(name, version):
+            self._relists.add(plural)
+
+    async def _relist(self, plural: str) -> None:
+        await self.users_kinds[plural].relist()
+        self._relists.add_after(plural, RELIST_SECONDS)
+        # A policy also depends on whether status can be read at all, which no object announces.
+        for name in self.fleet.policies.items:
+            self.fleet.policy_changed(name)
+
+    def _daemon_sets(self) -> list[Json]:
+        references = owners(self.fleet.wishes)
+        return [agent_daemon_set(self._install, references)] if references else []
+
+    async def run(self) -> None:
+        async with asyncio.TaskGroup() as tasks:
+            for plural in self.users_kinds:
+                self._relists.add(plural)
+            tasks.create_task(self._relists.run())
+            for informer in self._watched:
+                tasks.create_task(informer.run())
+            # Acting on half a picture would delete children that are still wanted.
+            for informer in self.informers:
+                await informer.synced.wait()
+            self.synced.set()
+            for queue in self._queues:
+                tasks.create_task(queue.run())

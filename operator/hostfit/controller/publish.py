@@ -1,0 +1,37 @@
+"""Writes the status of a user's resource, and an Event for each turn that it takes."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from hostfit.api.base import Metadata
+from hostfit.api.conditions import Finding, Status, health, stamp
+from hostfit.controller.wishes import Unreadable
+from hostfit.kube.events import record_event
+from hostfit.kube.informer import Informer
+from hostfit.kube.status import timestamp, write_status
+
+_WARNINGS = {"RegistrationFailed", "StatusUnreadable"}
+
+
+async def publish(
+    informer: Informer[Any], metadata: Metadata, current: Status, figures: Status, findings: Sequence[Finding]
+) -> None:
+    conditions = stamp(findings, current, metadata.generation, timestamp())
+    status = figures.model_copy(update={"observed_generation": metadata.generation, "conditions": conditions})
+    if not await write_status(informer, metadata, current, status):
+        return
+    stalled = any(finding.type == "Stalled" and finding.holds for finding in findings)
+    for finding in findings:
+        before = current.condition(finding.type)
+        # Reconciling and Stalled repeat Ready's reason, and good news from the start is no news.
+        if finding.type in ("Reconciling", "Stalled") or (before is None and finding.holds and finding.type != "Ready"):
+            continue
+        if before is None or before.reason != finding.reason:
+            about = informer.kind.reference(metadata.name, metadata.uid)
+            warning = (stalled and finding.type == "Ready") or finding.reason in _WARNINGS
+            await record_event(informer.client, about, finding.reason, finding.message, warning=warning)
+
+
+async def publish_unreadable(informer: Informer[Any], resource: Unreadable) -> None:
+    findings = health("Stalled", "InvalidSpec", resource.cause)
+    await publish(informer, resource.metadata, resource.status, Status(), findings)

@@ -1,0 +1,87 @@
+"""What the operator keeps of a TopologyStatus: little enough for a thousand nodes, and deaf to pod churn."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+from weakref import WeakValueDictionary
+
+from hostfit.api.base import Metadata
+from hostfit.api.conditions import Status, some
+from hostfit.api.hostpathdevice import HostPathDevice, Offer
+from hostfit.api.resourcereport import ResourceReport
+from hostfit.api.topologystatus import AgentInfo, Assignment, TopologyStatus, TopologyStatusSpec
+
+# One object for each generation of each HostPathDevice, shared by all nodes.
+_assignments: WeakValueDictionary[tuple[str, int], Assignment] = WeakValueDictionary()
+
+
+class Served(NamedTuple):
+    """One HostPathDevice on one node."""
+
+    generation: int
+    registered: bool
+    error: str | None
+    devices: int
+    shares: int
+    absent: str
+
+
+@dataclass(frozen=True, slots=True)
+class Report:
+    metadata: Metadata
+    spec: TopologyStatusSpec
+    status: Status
+    agent: AgentInfo | None = None
+    alignment: str | None = None
+    zones: int = 0
+    served: dict[str, Served] | None = None
+
+    @property
+    def settled(self) -> bool:
+        """Whether the node is Ready or, with a live agent, disabled, under the spec that it has now."""
+        ready = self.status.condition("Ready")
+        return ready is not None and (ready.status == "True" if self.spec.enabled else ready.reason == "Disabled")
+
+
+def assignment_of(device: HostPathDevice) -> Assignment:
+    key = (device.metadata.uid, device.metadata.generation)
+    assignment = _assignments.get(key)
+    if assignment is None:
+        assignment = _assignments[key] = Assignment(
+            name=device.name,
+            uid=device.metadata.uid,
+            generation=device.metadata.generation,
+            resource_name=device.resource_name,
+            **{field: getattr(device.spec, field) for field in Offer.model_fields},
+        )
+    return assignment
+
+
+def _shared(assignment: Assignment) -> Assignment:
+    known = _assignments.get((assignment.uid, assignment.generation))
+    return known if known is not None and known == assignment else assignment
+
+
+def _served(report: ResourceReport) -> Served:
+    problems = [*report.unmatched, *(f"{d.path} {d.problem}" for d in report.devices if not d.healthy)]
+    return Served(
+        report.observed_generation,
+        report.registered,
+        report.error,
+        report.healthy_devices,
+        report.shares,
+        some(problems, separator="; "),
+    )
+
+
+def parse_report(body: bytes) -> Report:
+    whole = TopologyStatus.model_validate_json(body)
+    status = whole.status
+    return Report(
+        metadata=whole.metadata,
+        spec=whole.spec.model_copy(update={"resources": tuple(map(_shared, whole.spec.resources))}),
+        status=Status(observed_generation=status.observed_generation, conditions=status.conditions),
+        agent=status.agent,
+        alignment=status.kubelet.topology_manager_policy if status.kubelet else None,
+        zones=len(status.zones),
+        served={resource.uid: _served(resource) for resource in status.resources},
+    )

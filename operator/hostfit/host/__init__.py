@@ -1,0 +1,1 @@
+"""The node's files, read under an injected root."""

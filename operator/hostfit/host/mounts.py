@@ -1,0 +1,43 @@
+"""The mount table. The node's mounts propagate into it, under the node's root."""
+
+import os
+import re
+import select
+from collections.abc import Iterator
+from typing import NamedTuple
+
+MOUNTINFO = "/proc/self/mountinfo"
+
+
+class Mount(NamedTuple):
+    id: int
+    point: str
+
+
+def _unescape(field: bytes) -> str:
+    return os.fsdecode(re.sub(rb"\\([0-7]{3})", lambda match: bytes([int(match[1], 8)]), field))
+
+
+def parse_mounts(table: bytes) -> frozenset[Mount]:
+    rows = (line.split(b" ", 5) for line in table.split(b"\n") if line)
+    return frozenset(Mount(int(row[0]), _unescape(row[4])) for row in rows)
+
+
+def mount_points() -> frozenset[str]:
+    """Reading the table touches no filesystem, so it never hangs, and it shows bind mounts too."""
+    with open(MOUNTINFO, "rb") as table:
+        return frozenset(mount.point for mount in parse_mounts(table.read()))
+
+
+def mount_changes() -> Iterator[set[str]]:
+    """Blocks, and yields the points at which something was mounted or unmounted."""
+    with open(MOUNTINFO, "rb", buffering=0) as table:
+        changes = select.poll()
+        changes.register(table, select.POLLPRI)
+        before = parse_mounts(table.readall())
+        while True:
+            changes.poll()
+            table.seek(0)
+            after = parse_mounts(table.readall())
+            yield {mount.point for mount in before ^ after}
+            before = after

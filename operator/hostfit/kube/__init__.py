@@ -1,0 +1,1 @@
+"""Talking to the API server: one client, one way to watch, one way to write status."""

@@ -1,0 +1,82 @@
+"""Where the API server is, and how to prove who we are."""
+
+import os
+import ssl
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+
+from hostfit.errors import HostfitError
+
+SERVICE_ACCOUNT = Path("/var/run/secrets/kubernetes.io/serviceaccount")
+
+
+class AccessError(HostfitError):
+    """There are no usable credentials."""
+
+
+@dataclass(frozen=True)
+class Access:
+    server: str
+    tls: ssl.SSLContext
+    # Called again from time to time, since tokens are rotated.
+    authorization: Callable[[], str | None]
+    namespace: str = "default"
+    server_name: str | None = None
+    proxy: str | None = None
+
+
+def find_access(kubeconfig: str | None = None, context: str | None = None) -> Access:
+    """The pod's service account, unless a kubeconfig is named or this is no pod."""
+    if kubeconfig or context or os.environ.get("KUBECONFIG") or "KUBERNETES_SERVICE_HOST" not in os.environ:
+        return _from_kubeconfig(kubeconfig, context)
+    try:
+        return _from_service_account()
+    except OSError as error:
+        raise AccessError(f"cannot read the pod's service account: {error}") from error
+
+
+def _tls(ca_file: str | None) -> ssl.SSLContext:
+    context = ssl.create_default_context(cafile=ca_file)
+    # Many cluster CAs lack extensions that Python's strict mode asks for, and that kubectl does not.
+    context.verify_flags &= ~ssl.VERIFY_X509_STRICT
+    return context
+
+
+def _from_service_account() -> Access:
+    host, port = os.environ["KUBERNETES_SERVICE_HOST"], os.environ.get("KUBERNETES_SERVICE_PORT", "443")
+    return Access(
+        server=f"https://[{host}]:{port}" if ":" in host else f"https://{host}:{port}",
+        tls=_tls(str(SERVICE_ACCOUNT / "ca.crt")),
+        authorization=lambda: "Bearer " + (SERVICE_ACCOUNT / "token").read_text().strip(),
+        namespace=(SERVICE_ACCOUNT / "namespace").read_text().strip(),
+    )
+
+
+def _from_kubeconfig(path: str | None, context: str | None) -> Access:
+    # The official client knows every kind of kubeconfig, but is too heavy to import in a pod.
+    from kubernetes.client import Configuration
+    from kubernetes.config import kube_config
+
+    path = path or os.environ.get("KUBECONFIG") or os.path.expanduser("~/.kube/config")
+    settings = Configuration()
+    try:
+        kube_config.load_kube_config(path, context, settings, persist_config=False)
+        contexts, current = kube_config.list_kube_config_contexts(path)
+        tls = _tls(settings.ssl_ca_cert)
+        if settings.cert_file:
+            tls.load_cert_chain(settings.cert_file, settings.key_file)
+    except Exception as error:  # The loader raises whatever its YAML, file and exec steps do.
+        raise AccessError(f"cannot use the kubeconfig {path}: {error}") from error
+    if not settings.verify_ssl:
+        tls.check_hostname = False
+        tls.verify_mode = ssl.CERT_NONE
+    chosen = next((item for item in contexts if item["name"] == context), current)
+    return Access(
+        server=settings.host.rstrip("/"),
+        tls=tls,
+        authorization=lambda: next((item["value"] for item in settings.auth_settings().values()), None),
+        namespace=chosen["context"].get("namespace") or "default",
+        server_name=settings.tls_server_name,
+        proxy=settings.proxy,
+    )

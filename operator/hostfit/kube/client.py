@@ -1,0 +1,173 @@
+"""A small asynchronous client. It hands back undecoded JSON, so that each caller decodes only what it needs."""
+
+import contextlib
+import time
+from collections.abc import AsyncIterator, Mapping
+from typing import Any, Self
+
+import aiohttp
+import msgspec
+
+from hostfit import __version__
+from hostfit.api.base import Json
+from hostfit.api.kinds import Kind
+from hostfit.kube.access import Access
+from hostfit.kube.errors import ApiError
+
+REQUEST_SECONDS = 30
+TOKEN_SECONDS = 60
+PAGE_SIZE = 500
+
+
+class _ListMeta(msgspec.Struct):
+    version: str = msgspec.field(name="resourceVersion", default="0")
+    next_page: str = msgspec.field(name="continue", default="")
+
+
+class Page(msgspec.Struct):
+    metadata: _ListMeta
+    items: list[msgspec.Raw] | None = None
+
+
+class WatchEvent(msgspec.Struct):
+    type: str
+    object: msgspec.Raw
+
+
+class _Refusal(msgspec.Struct):
+    message: str
+    code: int = 500
+
+
+def _error(status: int | None, body: bytes | msgspec.Raw) -> ApiError:
+    try:
+        refusal = msgspec.json.decode(body, type=_Refusal)
+    except msgspec.DecodeError:
+        return ApiError(status or 500, bytes(body)[:200].decode(errors="replace").strip())
+    return ApiError(status or refusal.code, refusal.message)
+
+
+class Client:
+    """Use with `async with`. Every failure is an ApiError."""
+
+    def __init__(self, access: Access, component: str = "hostfit") -> None:
+        self.access = access
+        self.component = component
+        self._authorization: str | None = None
+        self._authorized_until = 0.0
+        self._session = aiohttp.ClientSession(
+            connector=aiohttp.TCPConnector(ssl=access.tls, limit=0),
+            # Compression costs more CPU on both sides than it saves inside a cluster.
+            headers={"User-Agent": f"{component}/{__version__}", "Accept-Encoding": "identity"},
+        )
+
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        await self._session.close()
+
+    def _headers(self, content_type: str) -> dict[str, str]:
+        if time.monotonic() >= self._authorized_until:
+            self._authorization = self.access.authorization()
+            self._authorized_until = time.monotonic() + TOKEN_SECONDS
+        headers = {"Content-Type": content_type}
+        return headers | {"Authorization": self._authorization} if self._authorization else headers
+
+    @contextlib.asynccontextmanager
+    async def open(
+        self,
+        method: str,
+        path: str,
+        *,
+        params: Mapping[str, str] | None = None,
+        body: Any = None,
+        content_type: str = "application/json",
+        seconds: float | None = REQUEST_SECONDS,
+    ) -> AsyncIterator[aiohttp.ClientResponse]:
+        try:
+            async with self._session.request(
+                method,
+                self.access.server + path,
+                params=params,
+                data=None if body is None else msgspec.json.encode(body),
+                headers=self._headers(content_type),
+                timeout=aiohttp.ClientTimeout(total=seconds, sock_connect=5),
+                server_hostname=self.access.server_name,
+                proxy=self.access.proxy,
+                allow_redirects=False,
+            ) as response:
+                if response.status == 401:
+                    self._authorized_until = 0.0
+                if response.status >= 300:
+                    raise _error(response.status, await response.read())
+                yield response
+        except (aiohttp.ClientError, OSError) as error:
+            raise ApiError(0, f"cannot reach {self.access.server}: {str(error) or 'timed out'}") from error
+
+    async def request(self, method: str, path: str, **options: Any) -> bytes:
+        async with self.open(method, path, **options) as response:
+            return await response.read()
+
+    async def get(self, kind: Kind, name: str, namespace: str | None = None) -> bytes | None:
+        """The object, or None if there is none."""
+        try:
+            return await self.request("GET", kind.path(name, namespace))
+        except ApiError as error:
+            if error.status == 404:
+                return None
+            raise
+
+    async def pages(self, kind: Kind, namespace: str | None = None, **selectors: str) -> AsyncIterator[Page]:
+        params = {"limit": str(PAGE_SIZE), **selectors}
+        while True:
+            body = await self.request("GET", kind.path(namespace=namespace), params=params)
+            page = msgspec.json.decode(body, type=Page)
+            yield page
+            if not page.metadata.next_page:
+                return
+            params["continue"] = page.metadata.next_page
+
+    async def list(self, kind: Kind, namespace: str | None = None, **selectors: str) -> list[bytes]:
+        return [bytes(item) async for page in self.pages(kind, namespace, **selectors) for item in page.items or ()]
+
+    async def watch(
+        self, kind: Kind, version: int, seconds: int, namespace: str | None = None, **selectors: str
+    ) -> AsyncIterator[WatchEvent]:
+        """Events after a version. The server ends the stream after `seconds`; if it does not, the stream is stalled."""
+        params = {
+            "watch": "true",
+            "allowWatchBookmarks": "true",
+            "resourceVersion": str(version),
+            "timeoutSeconds": str(seconds),
+            **selectors,
+        }
+        async with self.open("GET", kind.path(namespace=namespace), params=params, seconds=seconds + 10) as response:
+            rest = b""
+            async for chunk in response.content.iter_any():
+                *lines, rest = (rest + chunk).split(b"\n")
+                for line in filter(None, lines):
+                    event = msgspec.json.decode(line, type=WatchEvent)
+                    if event.type == "ERROR":
+                        raise _error(None, event.object)
+                    yield event
+
+    async def create(self, kind: Kind, manifest: Json) -> bytes:
+        return await self.request("POST", kind.path(namespace=manifest["metadata"].get("namespace")), body=manifest)
+
+    async def patch(
+        self, kind: Kind, name: str, patch: Any, namespace: str | None = None, subresource: str | None = None
+    ) -> bytes:
+        """A dict is sent as a merge patch, and a list as a JSON patch."""
+        form = "merge-patch" if isinstance(patch, dict) else "json-patch"
+        path = kind.path(name, namespace, subresource)
+        return await self.request("PATCH", path, body=patch, content_type=f"application/{form}+json")
+
+    async def delete(self, kind: Kind, name: str, uid: str, namespace: str | None = None) -> None:
+        """Deletes this very object, never a later one of its name. It is no error if it is gone."""
+        options = {"preconditions": {"uid": uid}, "propagationPolicy": "Background"}
+        try:
+            await self.request("DELETE", kind.path(name, namespace), body=options)
+        except ApiError as error:
+            if error.status not in (404, 409):
+                raise

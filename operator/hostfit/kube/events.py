@@ -1,0 +1,38 @@
+"""Recording Events."""
+
+import logging
+import time
+
+from hostfit.api import kinds
+from hostfit.api.base import Json
+from hostfit.kube.client import Client
+from hostfit.kube.errors import ApiError
+from hostfit.kube.status import timestamp
+
+log = logging.getLogger(__name__)
+
+
+async def record_event(client: Client, about: Json, reason: str, message: str, *, warning: bool = False) -> None:
+    """An Event is a courtesy, so failing to record one is only logged."""
+    now = timestamp()
+    metadata = {
+        "name": f"{about['name'][:200].rstrip('.-')}.{time.time_ns():x}",
+        # Events about cluster-scoped objects belong in the default namespace.
+        "namespace": about.get("namespace", "default"),
+    }
+    event = kinds.EVENT.manifest(
+        metadata,
+        involvedObject=about,
+        type="Warning" if warning else "Normal",
+        reason=reason,
+        message=message[:1024],
+        source={"component": client.component},
+        firstTimestamp=now,
+        lastTimestamp=now,
+        count=1,
+    )
+    log.info("%s %s: %s: %s", about["kind"], about["name"], reason, message)
+    try:
+        await client.create(kinds.EVENT, event)
+    except ApiError as error:
+        log.warning("cannot record the Event %s about %s: %s", reason, about["name"], error)

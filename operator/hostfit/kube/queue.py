@@ -1,0 +1,83 @@
+"""A work queue for level-triggered reconciles."""
+
+import asyncio
+import logging
+from collections.abc import Awaitable, Callable
+
+from hostfit.kube.errors import ApiError
+
+log = logging.getLogger(__name__)
+
+MAX_BACKOFF_SECONDS = 15.0
+
+
+class WorkQueue:
+    """Calls `reconcile(key)` for each added key: never twice at once for one key, and again after a failure.
+
+    `pause` is the least time between two calls for one key, which merges a burst of changes into few writes.
+    """
+
+    def __init__(
+        self, name: str, reconcile: Callable[[str], Awaitable[None]], workers: int = 1, pause: float = 0.0
+    ) -> None:
+        self._name = name
+        self._reconcile = reconcile
+        self._workers = workers
+        self._pause = pause
+        self._ready: asyncio.Queue[str] = asyncio.Queue()
+        self._wanted: set[str] = set()
+        self._busy: set[str] = set()
+        self._failures: dict[str, int] = {}
+        self._timers: dict[str, asyncio.TimerHandle] = {}
+
+    def add(self, key: str = "") -> None:
+        if key not in self._wanted:
+            self._wanted.add(key)
+            if key not in self._busy:
+                self._ready.put_nowait(key)
+
+    def add_after(self, key: str, seconds: float) -> None:
+        """Replaces the key's earlier timer."""
+        if timer := self._timers.get(key):
+            timer.cancel()
+        self._timers[key] = asyncio.get_running_loop().call_later(seconds, self._ring, key)
+
+    def _ring(self, key: str) -> None:
+        del self._timers[key]
+        self.add(key)
+
+    async def run(self) -> None:
+        async with asyncio.TaskGroup() as tasks:
+            for _ in range(self._workers):
+                tasks.create_task(self._work())
+
+    async def _work(self) -> None:
+        while True:
+            key = await self._ready.get()
+            self._wanted.discard(key)
+            self._busy.add(key)
+            try:
+                await self._reconcile(key)
+                self._failures.pop(key, None)
+            except Exception as error:  # One bad object must not stop the others.
+                self._retry(key, error)
+            if self._pause:
+                asyncio.get_running_loop().call_later(self._pause, self._release, key)
+            else:
+                self._release(key)
+            # A reconcile with nothing to write never yields, and a long queue of them would starve the loop.
+            await asyncio.sleep(0)
+
+    def _retry(self, key: str, error: Exception) -> None:
+        failures = self._failures[key] = self._failures.get(key, 0) + 1
+        expected = isinstance(error, ApiError)
+        # Losing one race with a watch is routine.
+        routine = isinstance(error, ApiError) and error.status in (404, 409) and failures == 1
+        level = logging.DEBUG if routine else logging.WARNING
+        log.log(level, "%s %r will be retried: %s", self._name, key, error, exc_info=not expected)
+        self.add_after(key, min(0.1 * 2 ** min(failures, 10), MAX_BACKOFF_SECONDS))
+
+    def _release(self, key: str) -> None:
+        self._busy.discard(key)
+        if key in self._wanted:
+            self._ready.put_nowait(key)

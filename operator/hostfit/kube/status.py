@@ -1,0 +1,32 @@
+"""Writing status."""
+
+from collections.abc import Iterable
+from datetime import UTC, datetime
+from typing import Any
+
+from hostfit.api.base import Json, Metadata, Model
+from hostfit.kube.informer import Informer
+
+
+def timestamp() -> str:
+    return datetime.now(UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
+
+
+def replace_fields(uid: str, prefix: str, values: Json) -> list[Json]:
+    """A JSON patch that replaces each field whole, in this very object. The server drops a field set to None."""
+    fields = [{"op": "add", "path": f"{prefix}/{name}", "value": value} for name, value in values.items()]
+    return [{"op": "test", "path": "/metadata/uid", "value": uid}, *fields]
+
+
+async def write_status(informer: Informer[Any], metadata: Metadata, current: Model, desired: Model) -> bool:
+    """Writes the fields of `desired`'s class if any differs from `current`, and leaves other writers' fields alone.
+
+    Returns whether it wrote.
+    """
+    fields = type(desired).model_fields
+    if all(getattr(current, name) == getattr(desired, name) for name in fields):
+        return False
+    aliases: Iterable[str] = (field.alias or name for name, field in fields.items())
+    patch = replace_fields(metadata.uid, "/status", dict.fromkeys(aliases) | desired.to_json())
+    informer.remember(await informer.client.patch(informer.kind, metadata.name, patch, subresource="status"))
+    return True
