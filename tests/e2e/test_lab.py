@@ -52,7 +52,7 @@ def in_pod(lab, name, script):
 
 def test_a_pod_has_logs_the_api_address_and_the_nodes_later_mounts(lab, node):
     start_pod(lab, "lab-plain")
-    assert lab.logs("lab-plain") == "started\n"
+    assert wait_for("its log", lambda: lab.logs("lab-plain")) == "started\n"
     assert "400 Bad Request" in in_pod(
         lab, "lab-plain", "printf 'GET / HTTP/1.0\r\n\r\n' | nc $KUBERNETES_SERVICE_HOST 443"
     )
@@ -95,7 +95,7 @@ def test_the_kubelet_admits_by_the_made_up_zones(lab, node):
         capacity = lab.get("Node", NODE)["status"]["capacity"]
         assert (capacity["cpu"], capacity["hugepages-2Mi"]) == ("8", "64Mi")
         assert start_pod(lab, "lab-wide", cpus=5)["reason"] == "TopologyAffinityError"
-        assert start_pod(lab, "lab-fits", cpus=4)["phase"] == "Running"
+        assert start_pod(lab, "lab-fits", cpus=4)["containerStatuses"][0]["ready"]
         assert '"2-3,6-7"' in node.run("cat", "/var/lib/kubelet/cpu_manager_state").stdout
     finally:
         lab.delete("Pod", "lab-wide")
@@ -114,6 +114,7 @@ def test_a_reboot_keeps_only_the_disk_and_frees_loop_devices(lab, node):
     wait_for(
         "the pod to run again", lambda: lab.get("Pod", "lab-reboot")["status"]["containerStatuses"][0]["restartCount"]
     )
+    wait_for("its container", lambda: lab.get("Pod", "lab-reboot")["status"]["containerStatuses"][0]["ready"])
     lab.delete("Pod", "lab-reboot")
     assert has_condition(lab.get("Node", NODE), "Ready")
 

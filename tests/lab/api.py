@@ -1,4 +1,4 @@
-"""A small Kubernetes client on a kept-alive connection. Starting kubectl costs a hundred times as much."""
+"""A small Kubernetes client on a kept-alive connection. Starting kubectl for each call is too slow."""
 
 import base64
 import http.client
@@ -53,7 +53,9 @@ class Client:
 
     def list(self, kind, namespace=None, selector=None, field_selector=None):
         query = {"labelSelector": selector, "fieldSelector": field_selector}
-        return self.request("GET", self._path(kind, None, namespace), query=query)["items"]
+        found = self.request("GET", self._path(kind, None, namespace), query=query)
+        header = {"apiVersion": found["apiVersion"], "kind": found["kind"].removesuffix("List")}
+        return [{**header, **item} for item in found["items"]]
 
     def patch(self, kind, name, patch, namespace=None, *, type="merge", subresource=None):
         path = self._path(kind, name, namespace) + (f"/{subresource}" if subresource else "")

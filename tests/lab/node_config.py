@@ -12,7 +12,7 @@ PAUSE_IMAGE = "localhost/pause:1"
 RUNC_WRAPPER = f"""#!/bin/sh
 unpin='s/"\\(cpus\\|mems\\)":"[-,0-9]*"/"\\1":""/g'
 case " $* " in
-  *" create "*) sed -i "$unpin" config.json ;;  # the shim works in the bundle's folder
+  *" --bundle "*) words=$*; words=${{words#*--bundle }}; sed -i "$unpin" "${{words%% *}}/config.json" ;;
   *" update "*) sed "$unpin" | {TOOLS}/bin/runc "$@"; exit ;;
 esac
 exec {TOOLS}/bin/runc "$@"

@@ -31,13 +31,17 @@ def remove_all():
     folders = list(STATE.glob(f"{LAB_ID}-*"))
     hosts = [Host(path) for folder in folders for path in (folder / "control-plane", *folder.glob("nodes/*"))]
     namespaces = {name for host in hosts if (pid := host.pid) for name in _namespaces(Path(f"/proc/{pid}"))}
+    attached = {name: file for host in hosts for name, file in loops.of_node(host).items()}
     for folder in folders:
         remove_cluster(folder)
     for cgroup in cgroups.find(f"{LAB_ID}-*"):
         cgroups.remove(cgroup.name)
     with contextlib.suppress(LabError):
         wait_for("the last processes", lambda: not leftovers(namespaces), 5)
-    if left := leftovers(namespaces):
+    left = leftovers(namespaces)
+    if attached:
+        left += [f"loop device {name}" for name, _ in attached.items() & loops.attached().items()]
+    if left:
         raise LabError("The lab is down, but these remain:\n  " + "\n  ".join(left))
 
 
@@ -50,10 +54,15 @@ def leftovers(namespaces=frozenset()):
     for process in Path("/proc").glob("[0-9]*"):
         with contextlib.suppress(OSError):
             command = (process / "cmdline").read_bytes().decode(errors="replace").replace("\0", " ")
-            if f"tests.lab.init {mark}" in command or namespaces & _namespaces(process):
+            # The kernel reuses the numbers of namespaces, so another checkout's new lab may have them by now.
+            if f"tests.lab.init {mark}" in command or (namespaces & _namespaces(process) and not _in_a_lab(process)):
                 left.append(f"process {process.name}: {command}")
     return left
 
 
 def _namespaces(process):
     return {str((process / "ns" / kind).readlink()) for kind in ("net", "mnt", "pid")}
+
+
+def _in_a_lab(process):
+    return b"tests.lab.init" in (process / "root/proc/1/cmdline").read_bytes()
