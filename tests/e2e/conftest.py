@@ -4,6 +4,7 @@ import os
 
 import pytest
 
+from tests.e2e.kit import Kit
 from tests.lab.choice import choose_lab
 from tests.lab.install import pod_logs
 from tests.lab.shell import LabError
@@ -38,3 +39,13 @@ def pytest_runtest_makereport(item):
             except (LabError, OSError) as error:
                 report.sections.append((title, f"Cannot be read: {error}"))
     return report
+
+
+@pytest.fixture
+def kit(lab):
+    """Helpers for one test, which starts with a live agent on each node. What it made is removed after it."""
+    kit = Kit(lab)
+    kit.clear()
+    kit.keep_agents()
+    yield kit
+    kit.clear()

@@ -73,7 +73,12 @@ async def _run_kopf(operator: Operator, access: Access, stopping: asyncio.Event)
     await operator.synced.wait()
     try:
         await kopf.operator(
-            registry=_registry(operator, access), settings=_settings(), standalone=True, clusterwide=True
+            registry=_registry(operator, access),
+            settings=_settings(),
+            standalone=True,
+            clusterwide=True,
+            # By default kopf looks up its user, who has no name in the image.
+            identity=OPERATOR,  # type: ignore[arg-type]
         )
     finally:
         stopping.set()  # kopf takes over the signals.

@@ -1,0 +1,202 @@
+"""Builders and waits that the end-to-end tests share."""
+
+import re
+
+from tests.lab.api import has_condition
+from tests.lab.install import NAMESPACE
+from tests.lab.namespace_lab import DEFAULT_NODES
+from tests.lab.shell import wait_for
+
+API = "hostfit.io/v1alpha1"
+BUSYBOX = "localhost/busybox:1"
+BASELINE = "baseline"
+
+
+def device(name, *entries, node=None, **spec):
+    """An entry may be just its path."""
+    spec["devices"] = [{"path": entry} if isinstance(entry, str) else entry for entry in entries]
+    return _resource("HostPathDevice", name, node, spec)
+
+
+def policy(name, node=None, **spec):
+    return _resource("TopologyPolicy", name, node, spec)
+
+
+def _resource(kind, name, node, spec):
+    if node:
+        spec["nodeSelector"] = {"matchLabels": {"kubernetes.io/hostname": node}}
+    return {"apiVersion": API, "kind": kind, "metadata": {"name": name}, "spec": spec}
+
+
+def container(name="main", limits=None, script="exec sleep 3600", **fields):
+    limits = {key: str(value) for key, value in (limits or {}).items()}
+    return {"name": name, "image": BUSYBOX, "command": ["sh", "-c", script], "resources": {"limits": limits}, **fields}
+
+
+def pod(name, limits=None, script="exec sleep 3600", node=None, namespace="default", **spec):
+    spec = {
+        "containers": [container("main", limits, script)],
+        "restartPolicy": "Never",
+        "terminationGracePeriodSeconds": 0,
+        "automountServiceAccountToken": False,
+        **spec,
+    }
+    if node:
+        spec["nodeSelector"] = {"kubernetes.io/hostname": node}
+    return {"apiVersion": "v1", "kind": "Pod", "metadata": {"name": name, "namespace": namespace}, "spec": spec}
+
+
+def deployment(template, replicas=1):
+    """Makes a Deployment of a pod."""
+    labels = {"app": template["metadata"]["name"]}
+    spec = {
+        "replicas": replicas,
+        "strategy": {"type": "Recreate"},
+        "selector": {"matchLabels": labels},
+        "template": {"metadata": {"labels": labels}, "spec": {**template["spec"], "restartPolicy": "Always"}},
+    }
+    return {"apiVersion": "apps/v1", "kind": "Deployment", "metadata": template["metadata"], "spec": spec}
+
+
+def condition(item, kind="Ready"):
+    """The condition, if it is of the object's present generation, or else {}."""
+    status = (item or {}).get("status", {})
+    if item is None or status.get("observedGeneration") != item["metadata"]["generation"]:
+        return {}
+    return next((found for found in status.get("conditions", []) if found["type"] == kind), {})
+
+
+class Kit:
+    def __init__(self, lab):
+        self.lab = lab
+        self._undo = []
+
+    def later(self, function, *args, **options):
+        """Calls the function when the test has ended and its objects are gone."""
+        self._undo.append(lambda: function(*args, **options))
+
+    def wait_condition(self, kind, name, type="Ready", status="True", reason=None, timeout=60):
+        def reached():
+            item = self.lab.get(kind, name)
+            found = condition(item, type)
+            assert found.get("status") == status and reason in (None, found["reason"]), found
+            return item
+
+        return wait_for(f"{kind} {name} to have {type}={status} {reason or ''}", reached, timeout)
+
+    def ready(self, *resources):
+        """Applies the resources, waits until each is Ready, and returns the last."""
+        stored = self.lab.apply(*resources)
+        return [self.wait_condition(item["kind"], item["metadata"]["name"]) for item in stored][-1]
+
+    def wait_phase(self, name, *phases, namespace=None, timeout=60):
+        def reached():
+            found = self.lab.get("Pod", name, namespace)
+            assert found["status"]["phase"] in (*phases, "Succeeded", "Failed"), found["status"]
+            return found
+
+        found = wait_for(f"the pod {name} to be {' or '.join(phases)}", reached, timeout)
+        assert found["status"]["phase"] in phases, found["status"]
+        return found
+
+    def run(self, manifest, phase="Succeeded"):
+        """Runs a pod to its end, and returns its output."""
+        name, namespace = manifest["metadata"]["name"], manifest["metadata"]["namespace"]
+        self.lab.apply(manifest)
+        self.wait_phase(name, phase, namespace=namespace)
+        return self.lab.logs(name, namespace)
+
+    def start(self, *manifests):
+        self.lab.apply(*manifests)
+        return [self.wait_phase(item["metadata"]["name"], "Running") for item in manifests][-1]
+
+    def wait_allocatable(self, node, resource, amount, timeout=30):
+        def reached():
+            found = self.lab.get("Node", node)["status"]["allocatable"].get(resource, "0")
+            assert int(found.replace("k", "000")) == amount, found
+            return True
+
+        wait_for(f"{node} to offer {amount} {resource}", reached, timeout)
+
+    def report(self, node, name):
+        """What a node's TopologyStatus says of a HostPathDevice, or {}."""
+        reports = (self.lab.get("ts", node) or {}).get("status", {}).get("resources", [])
+        return next((report for report in reports if report["name"] == name), {})
+
+    def events(self, item, reason=None):
+        events = self.lab.list("Event", field_selector=f"involvedObject.uid={item['metadata']['uid']}")
+        return [event for event in events if reason in (None, event["reason"])]
+
+    def wait_event(self, item, reason, timeout=30):
+        return wait_for(f"the Event {reason}", lambda: self.events(item, reason), timeout)[-1]
+
+    def pods_of(self, component):
+        return self.lab.list("Pod", NAMESPACE, f"app.kubernetes.io/component={component}")
+
+    def agents(self):
+        return {item["spec"].get("nodeName"): item for item in self.pods_of("agent")}
+
+    def agent_lives(self):
+        """Changes when any agent is replaced or restarted."""
+        return {
+            node: (item["metadata"]["uid"], item["status"]["containerStatuses"][0]["restartCount"])
+            for node, item in self.agents().items()
+        }
+
+    def restart(self, item):
+        """Deletes a pod of hostfit, and waits for its successor."""
+        component = item["metadata"]["labels"]["app.kubernetes.io/component"]
+        wanted = len(self.pods_of(component))
+        self.lab.delete("Pod", item["metadata"]["name"], NAMESPACE)
+        self.wait_pods(component, wanted)
+
+    def wait_pods(self, component, number):
+        def reached():
+            pods = self.pods_of(component)
+            ready = [p for p in pods if has_condition(p, "Ready") and "deletionTimestamp" not in p["metadata"]]
+            return len(pods) == len(ready) == number
+
+        wait_for(f"{number} {component} pods", reached, 90)
+
+    def scale_operator(self, replicas):
+        self.lab.patch("Deployment", "hostfit-operator", {"spec": {"replicas": replicas}}, NAMESPACE)
+        self.wait_pods("operator", replicas)
+
+    def stop_operator(self):
+        replicas = self.lab.get("Deployment", "hostfit-operator", NAMESPACE)["spec"]["replicas"]
+        self.later(self.scale_operator, replicas)
+        self.scale_operator(0)
+        return replicas
+
+    def label_node(self, node, key, value):
+        self.later(self.lab.patch, "Node", node, {"metadata": {"labels": {key: None}}})
+        self.lab.patch("Node", node, {"metadata": {"labels": {key: value}}})
+
+    def writes(self):
+        """How many writes the API server has taken, by resource, leases and access checks aside."""
+        totals = {}
+        pattern = r'^apiserver_request_total\{.*,resource="([^"]+)".*verb="(?:POST|PUT|PATCH|APPLY|DELETE)".*\} (\d+)$'
+        for resource, number in re.findall(pattern, self.lab.request("GET", "/metrics"), re.MULTILINE):
+            if resource not in ("leases", "subjectaccessreviews", "tokenreviews"):
+                totals[resource] = totals.get(resource, 0) + int(number)
+        return totals
+
+    def keep_agents(self):
+        """Keeps an agent on each node between tests, which saves each of them a start."""
+        self.ready(policy(BASELINE, priority=-1000))
+        for node in DEFAULT_NODES:
+            self.wait_condition("ts", node)
+
+    def clear(self, keep=(BASELINE,)):
+        lab = self.lab
+        for kind in ("Deployment", "StatefulSet", "Job", "ReplicaSet", "PodDisruptionBudget", "Pod"):
+            for item in lab.list(kind, "default"):
+                lab.delete(kind, item["metadata"]["name"], grace=0 if kind == "Pod" else None, wait=False)
+        for kind in ("hpd", "tp"):
+            for item in lab.list(kind):
+                if item["metadata"]["name"] not in keep:
+                    lab.patch(kind, item["metadata"]["name"], {"metadata": {"finalizers": None}})
+                    lab.delete(kind, item["metadata"]["name"])
+        while self._undo:
+            self._undo.pop()()
+        wait_for("the test's pods to go", lambda: not lab.list("Pod", "default"))

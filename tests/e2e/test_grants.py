@@ -1,0 +1,53 @@
+"""What a container gets, and what it does not."""
+
+from tests.e2e.kit import device, pod
+from tests.lab.shell import wait_for
+
+NODE = "node-1"
+
+
+def test_a_pod_that_did_not_ask_cannot_open_the_device(lab, kit):
+    kit.ready(device("fuse", "/dev/fuse"))
+    script = "test ! -e /dev/fuse && mknod /dev/own c 10 229 && exec 3<>/dev/own"
+    assert "Operation not permitted" in kit.run(pod("stranger", script=script), "Failed")
+
+
+def test_mounts_permissions_and_environment(lab, kit):
+    node = lab.node(NODE)
+    kit.later(node.sh, "rm -rf /mnt/grants")
+    node.sh(
+        "mkdir /mnt/grants; cd /mnt/grants; mkdir ro rw; echo hello >ro/file; ln -s /mnt/grants/ro l"
+    )
+    kit.ready(
+        device("ro", {"path": "/mnt/grants/l", "containerPath": "/ro", "readOnly": True}, node=NODE),
+        device("rw", {"path": "/mnt/grants/r[w]", "containerPath": "/data/", "type": "Directory"}, node=NODE),
+        device("fuse", {"path": "/dev/fuse", "permissions": "r"}, node=NODE, env={"REGION": "eu $(x) `y`"}),
+    )
+    script = """
+        cat /ro/file; touch /ro/new; echo written >/data/rw/new; echo "$REGION"
+        (exec 3</dev/fuse) && echo readable; (exec 3>/dev/fuse) || echo unwritable
+    """
+    output = kit.run(pod("user", {f"hostfit.io/{name}": 1 for name in ("ro", "rw", "fuse")}, script)).splitlines()
+    assert {"hello", "touch: /ro/new: Read-only file system", "eu $(x) `y`", "readable", "unwritable"} <= set(output)
+    assert node.sh("ls /mnt/grants/ro; cat /mnt/grants/rw/new").stdout == "file\nwritten\n"
+
+
+def test_a_folder_under_dev_grants_its_nodes(lab, kit):
+    node = lab.node(NODE)
+    kit.later(node.sh, "rm -rf /dev/card")
+    node.sh("mkdir -p /dev/card/sub; mknod /dev/card/control c 10 229; mknod /dev/card/sub/pcm c 10 229")
+    kit.ready(device("card", "/dev/card", node=NODE))
+    script = "exec 3<>/dev/card/control 4<>/dev/card/sub/pcm && echo opened"
+    assert kit.run(pod("user", {"hostfit.io/card": 1}, script)) == "opened\n"
+
+
+def test_the_eleventh_holder_of_ten_shares_waits(lab, kit):
+    kit.ready(device("fuse", {"path": "/dev/fuse", "shares": 10}, node=NODE))
+    kit.start(*(pod(f"holder-{number}", {"hostfit.io/fuse": 1}) for number in range(10)))
+    (eleventh,) = lab.apply(pod("eleventh", {"hostfit.io/fuse": 1}))
+    assert "Insufficient hostfit.io/fuse" in kit.wait_event(eleventh, "FailedScheduling")["message"]
+    assert lab.get("Pod", "eleventh")["status"]["phase"] == "Pending"
+    wait_for("the status to count them", lambda: lab.get("ts", NODE)["status"]["summary"]["devices"] == "0/10")
+
+    lab.delete("Pod", "holder-0", grace=1)
+    kit.wait_phase("eleventh", "Running")
