@@ -16,6 +16,9 @@ RUN python3 -m venv /opt/hostfit \
  && printf '#!/opt/hostfit/bin/python\nimport sys\nfrom hostfit.cli.main import main\nsys.exit(main())\n' > bin/hostfit \
  && chmod 755 bin/hostfit
 
+# kopf looks up its user's name, and the runtime takes the user's group from here.
+RUN echo 'hostfit:x:65532:65532::/nonexistent:/usr/sbin/nologin' >> /etc/passwd && echo 'hostfit:x:65532:' >> /etc/group
+
 ENV PATH=/opt/hostfit/bin:$PATH PYTHONUNBUFFERED=1
 ENTRYPOINT ["hostfit"]
 

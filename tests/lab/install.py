@@ -31,7 +31,7 @@ def install(lab, restart_pods):
         if _custom_kinds(lab) != old_kinds:
             lab.notice_new_kinds()
         try:
-            wait_for("hostfit's operator", lambda: _operator_is_up(lab), 120, interval=0.25)
+            wait_for("hostfit's operator", lambda: _operator_is_up(lab, restart_pods), 120, interval=0.25)
         except LabError as error:
             raise LabError(f"{error}\n{pod_logs(lab)}") from None
 
@@ -56,12 +56,15 @@ def _custom_kinds(lab):
     return {crd["metadata"]["uid"] for crd in lab.list("crd")}
 
 
-def _operator_is_up(lab):
+def _operator_is_up(lab, pods_are_new):
+    pods = lab.list("Pod", NAMESPACE, f"{POD_SELECTOR},app.kubernetes.io/component=operator")
+    containers = [container for pod in pods for container in pod["status"].get("containerStatuses", [])]
+    if pods_are_new and any(container["restartCount"] and "waiting" in container["state"] for container in containers):
+        raise LabError("hostfit's operator keeps crashing.")
     deployment = lab.get("Deployment", "hostfit-operator", NAMESPACE)
     assert deployment, "the manifests have no Deployment hostfit-operator"
     status, replicas = deployment["status"], deployment["spec"]["replicas"]
     assert status.get("observedGeneration") == deployment["metadata"]["generation"], status
     assert status.get("updatedReplicas") == status.get("availableReplicas") == replicas, status
     # The Deployment's status lags behind pods that were just deleted.
-    pods = lab.list("Pod", NAMESPACE, f"{POD_SELECTOR},app.kubernetes.io/component=operator")
     return pods and all(has_condition(pod, "Ready") and "deletionTimestamp" not in pod["metadata"] for pod in pods)
