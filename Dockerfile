@@ -1,4 +1,4 @@
-# Any base whose python3 is 3.11 or later and has the venv module.
+# Any base with libstdc++ whose python3 is 3.11 or later and has the venv module.
 ARG BASE_IMAGE=python:3.13-slim
 FROM ${BASE_IMAGE}
 
@@ -9,6 +9,7 @@ RUN python3 -m venv /opt/hostfit \
  && cd /opt/hostfit \
  && bin/pip install --no-cache-dir --disable-pip-version-check --no-compile --no-deps -r requirements.lock \
  && bin/pip uninstall --yes pip setuptools \
+ && bin/python -B -c 'import grpc, kopf, uvloop' \
  && bin/python -m compileall -q -j 0 --invalidation-mode unchecked-hash lib \
  && bin/python -m compileall -q -j 0 -x '/(tests?|site-packages)/' \
       "$(bin/python -c 'import sysconfig; print(sysconfig.get_path("stdlib"))')" \

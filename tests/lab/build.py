@@ -16,14 +16,15 @@ from tests.lab.paths import CACHE, CHECKOUT, LAB_ID
 from tests.lab.shell import locked, read, run, step, write
 
 IMAGE = f"localhost/hostfit:{__version__}"
-BASE_IMAGE = "localhost/hostfit-lab-base:1"
+BASE_PACKAGES = ["python3", "python3-venv", "libstdc++6"]  # grpcio needs the last
+BASE_IMAGE = "localhost/hostfit-lab-base:" + hashlib.sha256(repr(BASE_PACKAGES).encode()).hexdigest()[:8]
 FOLDER = CACHE / "images"
 PIP_SETTINGS = {"index-url", "extra-index-url", "trusted-host", "proxy", "timeout", "default-timeout", "retries"}
 
 
 def source_fingerprint():
     sources = [path for path in (CHECKOUT / "operator/hostfit").rglob("*") if "__pycache__" not in path.parts]
-    digest = hashlib.sha256()
+    digest = hashlib.sha256(BASE_IMAGE.encode())
     for path in sorted([*sources, *(CHECKOUT / name for name in ("Dockerfile", ".dockerignore", "requirements.lock"))]):
         if path.is_file():
             digest.update(bytes(path.relative_to(CHECKOUT)) + b"\0" + path.read_bytes() + b"\0")
@@ -66,7 +67,7 @@ def _ensure_base():
         archive = f"{scratch}/base.tar"
         options = [
             "--variant=essential",
-            "--include=python3,python3-venv",
+            "--include=" + ",".join(BASE_PACKAGES),
             "--dpkgopt=force-unsafe-io",
             *(f"--dpkgopt=path-exclude=/usr/share/{name}/*" for name in ("doc", "info", "locale", "man")),
         ]
