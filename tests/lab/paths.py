@@ -5,7 +5,8 @@ import os
 from pathlib import Path
 
 CHECKOUT = Path(__file__).resolve().parents[2]
-LAB_ID = "hostfit-" + hashlib.sha256(bytes(CHECKOUT)).hexdigest()[:8]
+# Work trees that set one LAB_ID take turns on one lab.
+LAB_ID = os.environ.get("LAB_ID") or "hostfit-" + hashlib.sha256(bytes(CHECKOUT)).hexdigest()[:8]
 
 # What people and scripts use: the kubeconfig and a few programs.
 INTERFACE = CHECKOUT / ".lab"
