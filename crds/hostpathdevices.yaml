@@ -73,6 +73,12 @@ spec:
                         rule: '!(self + ''/'').contains(''/../'')'
                       - message: write the path on one line, without control characters
                         rule: '!self.matches(''[\\x00-\\x1f]'')'
+                    numaNode:
+                      description: 'The device''s NUMA zone. Default: for a device node, the one in sysfs; otherwise none.'
+                      type: integer
+                      x-kubernetes-validations:
+                      - message: write a NUMA zone's ID, from 0 to 63, or leave it out
+                        rule: self >= 0 && self < 64
                     path:
                       description: An absolute path or a glob on the node. Each match is one device.
                       maxLength: 1024
@@ -110,14 +116,116 @@ spec:
                       - Socket
                       - MountPoint
                       type: string
-                  required:
-                  - path
+                    usb:
+                      description: USB devices by their IDs, in place of a path. Each one attached is one device.
+                      properties:
+                        port:
+                          description: 'The bus and port, as in /sys/bus/usb/devices, such as 1-1.4. Default: any.'
+                          maxLength: 64
+                          type: string
+                          x-kubernetes-validations:
+                          - message: write the port as sysfs names it, such as "1-1.4"
+                            rule: self.matches('^[0-9]+-[0-9]+([.][0-9]+)*$')
+                        product:
+                          description: The product ID, likewise.
+                          maxLength: 16
+                          x-kubernetes-int-or-string: true
+                          x-kubernetes-validations:
+                          - message: 'write four hex digits in quotes, such as "0403": without quotes, YAML reads a number
+                              and changes it'
+                            rule: type(self) == string && self.matches('^[0-9A-Fa-f]{4}$')
+                        serial:
+                          description: 'The exact serial number, in quotes. Default: any.'
+                          maxLength: 256
+                          x-kubernetes-int-or-string: true
+                          x-kubernetes-validations:
+                          - message: write the serial number in quotes, such as "0001"
+                            rule: type(self) == string
+                        subsystem:
+                          description: 'Grant the device''s nodes of this subsystem. Default: the raw node under /dev/bus/usb.'
+                          enum:
+                          - tty
+                          - video4linux
+                          - input
+                          - hidraw
+                          - sound
+                          type: string
+                        vendor:
+                          description: 'The vendor ID: four hex digits in quotes, in either letter case.'
+                          maxLength: 16
+                          x-kubernetes-int-or-string: true
+                          x-kubernetes-validations:
+                          - message: 'write four hex digits in quotes, such as "0403": without quotes, YAML reads a number
+                              and changes it'
+                            rule: type(self) == string && self.matches('^[0-9A-Fa-f]{4}$')
+                      required:
+                      - vendor
+                      - product
+                      type: object
+                    with:
+                      description: Companions, which are granted with the device.
+                      items:
+                        description: A path that is granted with the device.
+                        properties:
+                          containerPath:
+                            description: 'Where the container sees it. Default: the matched path. A trailing slash keeps
+                              the base name.'
+                            maxLength: 1024
+                            type: string
+                            x-kubernetes-validations:
+                            - message: write an absolute path, starting with /, such as /dev/fuse
+                              rule: self.startsWith('/')
+                            - message: write the path without '..', such as /dev/fuse
+                              rule: '!(self + ''/'').contains(''/../'')'
+                            - message: write the path on one line, without control characters
+                              rule: '!self.matches(''[\\x00-\\x1f]'')'
+                          match:
+                            description: 'All grants every match with each device. Paired grants the n-th match with the
+                              n-th device. Default: All.'
+                            enum:
+                            - All
+                            - Paired
+                            type: string
+                          optional:
+                            description: 'Offer the device even if this matches nothing. Default: false.'
+                            type: boolean
+                          path:
+                            description: An absolute path or a glob on the node.
+                            maxLength: 1024
+                            type: string
+                            x-kubernetes-validations:
+                            - message: write an absolute path, starting with /, such as /dev/fuse
+                              rule: self.startsWith('/')
+                            - message: write the path without '..', such as /dev/fuse
+                              rule: '!(self + ''/'').contains(''/../'')'
+                            - message: write the path on one line, without control characters
+                              rule: '!self.matches(''[\\x00-\\x1f]'')'
+                          permissions:
+                            description: 'Access to device nodes. Default: the device''s.'
+                            maxLength: 64
+                            type: string
+                            x-kubernetes-validations:
+                            - message: write one to three of the letters r, w and m, such as rw
+                              rule: self.matches('^[rwm]{1,3}$')
+                          readOnly:
+                            description: 'Mount files and folders read-only. Default: as the device.'
+                            type: boolean
+                        required:
+                        - path
+                        type: object
+                      maxItems: 16
+                      type: array
                   type: object
+                  x-kubernetes-validations:
+                  - message: write either path or usb in each entry
+                    rule: has(self.path) != has(self.usb)
                 maxItems: 128
                 type: array
                 x-kubernetes-validations:
                 - message: 'list at least one device, such as {path: /dev/fuse}'
                   rule: size(self) > 0
+                - message: write at most 50000 shares in all
+                  rule: 'self.map(entry, has(entry.shares) ? entry.shares : 1).sum() <= 50000'
               env:
                 additionalProperties:
                   type: string

@@ -90,6 +90,10 @@ spec:
                               keeps the base name.'
                             maxLength: 1024
                             type: string
+                          numaNode:
+                            description: 'The device''s NUMA zone. Default: for a device node, the one in sysfs; otherwise
+                              none.'
+                            type: integer
                           path:
                             description: An absolute path or a glob on the node. Each match is one device.
                             maxLength: 1024
@@ -114,8 +118,75 @@ spec:
                             - Socket
                             - MountPoint
                             type: string
-                        required:
-                        - path
+                          usb:
+                            description: USB devices by their IDs, in place of a path. Each one attached is one device.
+                            properties:
+                              port:
+                                description: 'The bus and port, as in /sys/bus/usb/devices, such as 1-1.4. Default: any.'
+                                maxLength: 64
+                                type: string
+                              product:
+                                description: The product ID, likewise.
+                                maxLength: 16
+                                x-kubernetes-int-or-string: true
+                              serial:
+                                description: 'The exact serial number, in quotes. Default: any.'
+                                maxLength: 256
+                                x-kubernetes-int-or-string: true
+                              subsystem:
+                                description: 'Grant the device''s nodes of this subsystem. Default: the raw node under
+                                  /dev/bus/usb.'
+                                enum:
+                                - tty
+                                - video4linux
+                                - input
+                                - hidraw
+                                - sound
+                                type: string
+                              vendor:
+                                description: 'The vendor ID: four hex digits in quotes, in either letter case.'
+                                maxLength: 16
+                                x-kubernetes-int-or-string: true
+                            required:
+                            - vendor
+                            - product
+                            type: object
+                          with:
+                            description: Companions, which are granted with the device.
+                            items:
+                              description: A path that is granted with the device.
+                              properties:
+                                containerPath:
+                                  description: 'Where the container sees it. Default: the matched path. A trailing slash
+                                    keeps the base name.'
+                                  maxLength: 1024
+                                  type: string
+                                match:
+                                  description: 'All grants every match with each device. Paired grants the n-th match
+                                    with the n-th device. Default: All.'
+                                  enum:
+                                  - All
+                                  - Paired
+                                  type: string
+                                optional:
+                                  description: 'Offer the device even if this matches nothing. Default: false.'
+                                  type: boolean
+                                path:
+                                  description: An absolute path or a glob on the node.
+                                  maxLength: 1024
+                                  type: string
+                                permissions:
+                                  description: 'Access to device nodes. Default: the device''s.'
+                                  maxLength: 64
+                                  type: string
+                                readOnly:
+                                  description: 'Mount files and folders read-only. Default: as the device.'
+                                  type: boolean
+                              required:
+                              - path
+                              type: object
+                            maxItems: 16
+                            type: array
                         type: object
                       maxItems: 128
                       type: array
@@ -263,17 +334,34 @@ spec:
                   description: One HostPathDevice on this node.
                   properties:
                     devices:
-                      description: The devices, unhealthy ones first, cut off after 64.
+                      description: The first 32 devices, unhealthy ones first.
                       items:
                         description: One device.
                         properties:
+                          group:
+                            description: The ID of the group that owns it.
+                            type: integer
                           healthy:
                             description: Whether pods can get it.
                             type: boolean
+                          holderCount:
+                            description: How many pods hold it.
+                            type: integer
+                          holders:
+                            description: The first eight pods that hold it, as namespace/name.
+                            items:
+                              type: string
+                            type: array
                           id:
                             description: The device's stable ID. The kubelet knows its shares as <id>-0, <id>-1 and so
                               on.
                             type: string
+                          mode:
+                            description: Its permission bits, in octal.
+                            type: string
+                          numaNode:
+                            description: Its NUMA zone.
+                            type: integer
                           path:
                             description: The matched path on the node.
                             type: string
@@ -283,6 +371,9 @@ spec:
                           shares:
                             description: How many containers may hold it at once.
                             type: integer
+                          usb:
+                            description: Its USB IDs, port and serial number.
+                            type: string
                         required:
                         - id
                         - path
@@ -299,14 +390,45 @@ spec:
                     healthyDevices:
                       description: The number of healthy devices.
                       type: integer
+                    lostHolders:
+                      description: Each pod that holds a lost device.
+                      items:
+                        description: A pod that holds a device which is absent or unhealthy.
+                        properties:
+                          device:
+                            description: The device's last known path, or else its ID.
+                            type: string
+                          name:
+                            description: Its name.
+                            type: string
+                          namespace:
+                            description: The pod's namespace.
+                            type: string
+                          problem:
+                            description: What became of the device.
+                            type: string
+                          uid:
+                            description: Its UID.
+                            type: string
+                        required:
+                        - namespace
+                        - name
+                        - uid
+                        - device
+                        - problem
+                        type: object
+                      type: array
                     name:
                       description: The HostPathDevice's name.
                       type: string
                     observedGeneration:
                       description: The generation that the agent serves.
                       type: integer
+                    refused:
+                      description: Which limit the matches exceed. What lies past it is not offered.
+                      type: string
                     registered:
-                      description: Whether the kubelet is receiving this generation's device list.
+                      description: Whether the kubelet is receiving the device list.
                       type: boolean
                     resourceName:
                       description: The name that pods ask for.
@@ -318,7 +440,7 @@ spec:
                       description: Its UID.
                       type: string
                     unmatched:
-                      description: Why an entry matched nothing.
+                      description: The first 16 reasons why an entry or a match gave no device.
                       items:
                         type: string
                       type: array

@@ -15,9 +15,7 @@ def test_a_pod_that_did_not_ask_cannot_open_the_device(lab, kit):
 def test_mounts_permissions_and_environment(lab, kit):
     node = lab.node(NODE)
     kit.later(node.sh, "rm -rf /mnt/grants")
-    node.sh(
-        "mkdir /mnt/grants; cd /mnt/grants; mkdir ro rw; echo hello >ro/file; ln -s /mnt/grants/ro l"
-    )
+    node.sh("mkdir /mnt/grants; cd /mnt/grants; mkdir ro rw; echo hello >ro/file; ln -s /mnt/grants/ro l")
     kit.ready(
         device("ro", {"path": "/mnt/grants/l", "containerPath": "/ro", "readOnly": True}, node=NODE),
         device("rw", {"path": "/mnt/grants/r[w]", "containerPath": "/data/", "type": "Directory"}, node=NODE),

@@ -2,7 +2,7 @@
 
 from typing import Annotated, Literal
 
-from pydantic import ConfigDict
+from pydantic import ConfigDict, Field
 
 from hostfit.api.base import Model, Resource, cel, checked
 from hostfit.api.conditions import Status
@@ -11,7 +11,11 @@ from hostfit.api.selector import LabelSelector
 
 MAX_SHARES = 10_000
 MAX_ENTRIES = 128
+MAX_COMPANIONS = 16
 MAX_PATH = 1024
+# The agent holds these two. The second keeps a device list near 2.5 MB, and the kubelet drops one over 4 MiB.
+MAX_MATCHES = 1024
+MAX_TOTAL_SHARES = 50_000
 
 DOMAIN_PATTERN = "[a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*"
 NAME_PATTERN = "[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?"
@@ -50,11 +54,85 @@ Permissions = Annotated[
 FileType = Literal["CharDevice", "BlockDevice", "Directory", "File", "Socket", "MountPoint"]
 
 
+UsbId = Annotated[
+    str,
+    checked(
+        (
+            "type(self) == string && self.matches('^[0-9A-Fa-f]{4}$')",
+            'write four hex digits in quotes, such as "0403": without quotes, YAML reads a number and changes it',
+        ),
+        maxLength=16,
+        # A number gets as far as the rule, whose message says what to do.
+        **{"x-kubernetes-int-or-string": True},
+    ),
+]
+
+Subsystem = Literal["tty", "video4linux", "input", "hidraw", "sound"]
+
+
+class UsbSelector(Model):
+    """USB devices by their IDs, in place of a path. Each one attached is one device."""
+
+    vendor: UsbId
+    """The vendor ID: four hex digits in quotes, in either letter case."""
+    product: UsbId
+    """The product ID, likewise."""
+    serial: (
+        Annotated[
+            str,
+            checked(
+                ("type(self) == string", 'write the serial number in quotes, such as "0001"'),
+                maxLength=256,
+                **{"x-kubernetes-int-or-string": True},
+            ),
+        ]
+        | None
+    ) = None
+    """The exact serial number, in quotes. Default: any."""
+    port: (
+        Annotated[
+            str,
+            checked(
+                ("self.matches('^[0-9]+-[0-9]+([.][0-9]+)*$')", 'write the port as sysfs names it, such as "1-1.4"'),
+                maxLength=64,
+            ),
+        ]
+        | None
+    ) = None
+    """The bus and port, as in /sys/bus/usb/devices, such as 1-1.4. Default: any."""
+    subsystem: Subsystem | None = None
+    """Grant the device's nodes of this subsystem. Default: the raw node under /dev/bus/usb."""
+
+
+class Companion(Model):
+    """A path that is granted with the device."""
+
+    path: AbsolutePath
+    """An absolute path or a glob on the node."""
+    match: Literal["All", "Paired"] = "All"
+    """All grants every match with each device. Paired grants the n-th match with the n-th device. Default: All."""
+    optional: bool = False
+    """Offer the device even if this matches nothing. Default: false."""
+    container_path: AbsolutePath | None = None
+    """Where the container sees it. Default: the matched path. A trailing slash keeps the base name."""
+    permissions: Permissions | None = None
+    """Access to device nodes. Default: the device's."""
+    read_only: bool | None = None
+    """Mount files and folders read-only. Default: as the device."""
+
+
 class DeviceEntry(Model):
     """Where to look for devices, and how a container gets them."""
 
-    path: AbsolutePath
+    model_config = ConfigDict(
+        json_schema_extra=cel(("has(self.path) != has(self.usb)", "write either path or usb in each entry"))
+    )
+
+    path: AbsolutePath | None = None
     """An absolute path or a glob on the node. Each match is one device."""
+    usb: UsbSelector | None = None
+    companions: Annotated[tuple[Companion, ...], checked(maxItems=MAX_COMPANIONS)] | None = Field(None, alias="with")
+    """Companions, which are granted with the device."""
     container_path: AbsolutePath | None = None
     """Where the container sees the device. Default: the matched path. A trailing slash keeps the base name."""
     permissions: Permissions = "rw"
@@ -73,6 +151,20 @@ class DeviceEntry(Model):
         ),
     ] = 1
     """How many containers may hold one device at once. Default: 1."""
+    numa_node: (
+        Annotated[int, checked(("self >= 0 && self < 64", "write a NUMA zone's ID, from 0 to 63, or leave it out"))]
+        | None
+    ) = None
+    """The device's NUMA zone. Default: for a device node, the one in sysfs; otherwise none."""
+
+    @property
+    def selector(self) -> str:
+        """How messages name the entry."""
+        if self.usb is None:
+            return self.path or ""
+        details = {"serial": self.usb.serial, "port": self.usb.port}
+        named = "".join(f" {name} {value}" for name, value in details.items() if value)
+        return f"usb {self.usb.vendor}:{self.usb.product}".lower() + named
 
 
 class Offer(Model):
@@ -80,7 +172,14 @@ class Offer(Model):
 
     devices: Annotated[
         tuple[DeviceEntry, ...],
-        checked(("size(self) > 0", "list at least one device, such as {path: /dev/fuse}"), maxItems=MAX_ENTRIES),
+        checked(
+            ("size(self) > 0", "list at least one device, such as {path: /dev/fuse}"),
+            (
+                f"self.map(entry, has(entry.shares) ? entry.shares : 1).sum() <= {MAX_TOTAL_SHARES}",
+                f"write at most {MAX_TOTAL_SHARES} shares in all",
+            ),
+            maxItems=MAX_ENTRIES,
+        ),
     ]
     """Each match of each entry is one device. All share the resource name."""
     env: (

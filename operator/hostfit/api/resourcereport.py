@@ -2,7 +2,9 @@
 
 from hostfit.api.base import Model
 
-MAX_LISTED_DEVICES = 64
+MAX_LISTED_DEVICES = 32
+MAX_LISTED_HOLDERS = 8
+MAX_LISTED_REASONS = 16
 
 
 class DeviceReport(Model):
@@ -18,6 +20,33 @@ class DeviceReport(Model):
     """Why it is not healthy."""
     shares: int
     """How many containers may hold it at once."""
+    numa_node: int | None = None
+    """Its NUMA zone."""
+    mode: str | None = None
+    """Its permission bits, in octal."""
+    group: int | None = None
+    """The ID of the group that owns it."""
+    usb: str | None = None
+    """Its USB IDs, port and serial number."""
+    holders: tuple[str, ...] = ()
+    """The first eight pods that hold it, as namespace/name."""
+    holder_count: int = 0
+    """How many pods hold it."""
+
+
+class LostHolder(Model):
+    """A pod that holds a device which is absent or unhealthy."""
+
+    namespace: str
+    """The pod's namespace."""
+    name: str
+    """Its name."""
+    uid: str
+    """Its UID."""
+    device: str
+    """The device's last known path, or else its ID."""
+    problem: str
+    """What became of the device."""
 
 
 class ResourceReport(Model):
@@ -32,9 +61,11 @@ class ResourceReport(Model):
     resource_name: str
     """The name that pods ask for."""
     registered: bool
-    """Whether the kubelet is receiving this generation's device list."""
+    """Whether the kubelet is receiving the device list."""
     error: str | None = None
     """Why registration fails."""
+    refused: str | None = None
+    """Which limit the matches exceed. What lies past it is not offered."""
     healthy_devices: int = 0
     """The number of healthy devices."""
     shares: int = 0
@@ -42,6 +73,8 @@ class ResourceReport(Model):
     free_shares: int | None = None
     """Those that no container holds. Absent when unknown."""
     devices: tuple[DeviceReport, ...] = ()
-    """The devices, unhealthy ones first, cut off after 64."""
+    """The first 32 devices, unhealthy ones first."""
     unmatched: tuple[str, ...] = ()
-    """Why an entry matched nothing."""
+    """The first 16 reasons why an entry or a match gave no device."""
+    lost_holders: tuple[LostHolder, ...] = ()
+    """Each pod that holds a lost device."""

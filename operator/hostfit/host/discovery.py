@@ -25,7 +25,7 @@ _TYPES = {
 
 def scan_entry(root: HostRoot, entry: DeviceEntry) -> Scan:
     devices, unmatched = [], []
-    for path in expand(root, entry.path):
+    for path in expand(root, entry.path or "/"):
         try:
             devices.append(_device(root, entry, path))
         except FileNotFoundError:
