@@ -235,6 +235,17 @@ spec:
                 x-kubernetes-validations:
                 - message: write variable names in printable ASCII, without '=', such as RADIO_REGION
                   rule: self.all(name, name.matches('^[ -<>-~]+$'))
+              namespaces:
+                description: 'The namespaces whose pods may ask for the resource. An empty list allows none. Default:
+                  any.'
+                items:
+                  maxLength: 63
+                  type: string
+                  x-kubernetes-validations:
+                  - message: write a namespace's exact name, in lower-case letters, digits and '-', such as home
+                    rule: self.matches('^[a-z0-9]([-a-z0-9]*[a-z0-9])?$')
+                maxItems: 256
+                type: array
               nodeSelector:
                 description: 'The nodes that offer it. Default: every Linux node.'
                 properties:
@@ -274,6 +285,31 @@ spec:
                     description: Labels that must have these values.
                     type: object
                 type: object
+              onLoss:
+                description: What happens to a pod whose device is lost.
+                properties:
+                  action:
+                    default: Report
+                    description: 'Report records an Event. Evict also removes the pod, if a controller will replace it.
+                      Default: Report.'
+                    enum:
+                    - Report
+                    - Evict
+                    type: string
+                  after:
+                    default: 30s
+                    description: 'How long the device must stay lost before an eviction. Default: 30s.'
+                    maxLength: 32
+                    x-kubernetes-int-or-string: true
+                    x-kubernetes-validations:
+                    - message: write a duration with a unit, such as 30s, 5m or 1h30m
+                      rule: "type(self) == string && self.matches('^(0|(([0-9]+[.]?[0-9]*|[.][0-9]+)(ns|us|\xB5s|\u03BC\
+                        s|ms|s|m|h))+)$')"
+                type: object
+              protect:
+                default: false
+                description: 'Refuse pods that mount these paths, a parent or a child as a hostPath volume. Default: false.'
+                type: boolean
               resourceName:
                 description: 'The name that pods ask for. Default: hostfit.io/<name>. It cannot be changed.'
                 maxLength: 1024

@@ -6,6 +6,7 @@ from pydantic import ConfigDict, Field
 
 from hostfit.api.base import Model, Resource, cel, checked
 from hostfit.api.conditions import Status
+from hostfit.api.duration import Duration
 from hostfit.api.names import GROUP
 from hostfit.api.selector import LabelSelector
 
@@ -13,6 +14,7 @@ MAX_SHARES = 10_000
 MAX_ENTRIES = 128
 MAX_COMPANIONS = 16
 MAX_PATH = 1024
+MAX_NAMESPACES = 256
 # The agent holds these two. The second keeps a device list near 2.5 MB, and the kubelet drops one over 4 MiB.
 MAX_MATCHES = 1024
 MAX_TOTAL_SHARES = 50_000
@@ -198,6 +200,27 @@ class Offer(Model):
     """Environment variables for each container that holds a device."""
 
 
+NamespaceName = Annotated[
+    str,
+    checked(
+        (
+            "self.matches('^[a-z0-9]([-a-z0-9]*[a-z0-9])?$')",
+            "write a namespace's exact name, in lower-case letters, digits and '-', such as home",
+        ),
+        maxLength=63,
+    ),
+]
+
+
+class OnLoss(Model):
+    """What happens to a pod whose device is lost."""
+
+    action: Literal["Report", "Evict"] = "Report"
+    """Report records an Event. Evict also removes the pod, if a controller will replace it. Default: Report."""
+    after: Duration = "30s"
+    """How long the device must stay lost before an eviction. Default: 30s."""
+
+
 class HostPathDeviceSpec(Offer):
     """What to offer, and on which nodes."""
 
@@ -205,6 +228,11 @@ class HostPathDeviceSpec(Offer):
     """The name that pods ask for. Default: hostfit.io/<name>. It cannot be changed."""
     node_selector: LabelSelector | None = None
     """The nodes that offer it. Default: every Linux node."""
+    protect: bool = False
+    """Refuse pods that mount these paths, a parent or a child as a hostPath volume. Default: false."""
+    namespaces: Annotated[tuple[NamespaceName, ...], checked(maxItems=MAX_NAMESPACES)] | None = None
+    """The namespaces whose pods may ask for the resource. An empty list allows none. Default: any."""
+    on_loss: OnLoss = OnLoss.model_construct()
 
 
 class HostPathDeviceStatus(Status):
