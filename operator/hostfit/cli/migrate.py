@@ -1,0 +1,73 @@
+"""`hostfit import`. Its imports wait until it runs, since the agent starts through the same entry point."""
+
+import sys
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Argument, Option
+
+from hostfit.cli.common import Context, Kubeconfig
+from hostfit.errors import HostfitError
+
+if TYPE_CHECKING:
+    from hostfit.migrate.smarter import NodeCapacity
+
+
+def import_(
+    files: Annotated[
+        list[str], Argument(metavar="FILE...", help="A configuration, or manifests that hold one. - is standard input.")
+    ],
+    domain: Annotated[
+        str | None, Option(help="generic-device-plugin's domain, where the files name none: squat.ai or devic.es.")
+    ] = None,
+    devices: Annotated[
+        list[str] | None,
+        Option(
+            metavar="LISTING",
+            help="The output of `find /dev` or `ls /dev` on a node, to expand smarter-device-manager's regexes."
+            " Repeatable. Default: the Nodes' capacity.",
+        ),
+    ] = None,
+    kubeconfig: Kubeconfig = None,
+    context: Context = None,
+) -> None:
+    """Print HostPathDevices for generic-device-plugin, k8s-hostpath-device-plugin or smarter-device-manager."""
+    import functools
+
+    from hostfit.cli.documents import display_name, read_text
+    from hostfit.migrate.convert import convert
+    from hostfit.migrate.listing import listed_paths
+
+    if [*files, *(devices or ())].count("-") > 1:
+        raise HostfitError("standard input can be read once: give - for one file only")
+    result = convert(
+        [(display_name(file), read_text(file)) for file in files],
+        domain=domain,
+        listing={path for file in devices for path in listed_paths(read_text(file))} if devices else None,
+        nodes=functools.cache(lambda: _read_nodes(kubeconfig, context)),
+    )
+    for warning in result.warnings:
+        print(f"warning: {warning}", file=sys.stderr)
+    print(result.to_yaml(), end="")
+
+
+def _read_nodes(kubeconfig: str | None, context: str | None) -> list["NodeCapacity"]:
+    import asyncio
+    import json
+
+    from hostfit.api.kinds import NODE
+    from hostfit.kube.access import find_access
+    from hostfit.kube.client import Client
+    from hostfit.migrate.smarter import NodeCapacity
+
+    async def fetch() -> list[bytes]:
+        async with Client(find_access(kubeconfig, context)) as client:
+            return await client.list(NODE)
+
+    try:
+        nodes = [json.loads(body) for body in asyncio.run(fetch())]
+    except HostfitError as error:
+        raise HostfitError(
+            f"smarter-device-manager's regexes are expanded from the Nodes' capacity, but: {error}\n"
+            "Give --kubeconfig, or --devices with the output of `find /dev` on a node."
+        ) from error
+    return [NodeCapacity(node["metadata"].get("labels", {}), node["status"].get("capacity", {})) for node in nodes]

@@ -1,0 +1,1 @@
+"""Turns other device plugins' configuration into HostPathDevices. Pure: no I/O."""

@@ -1,0 +1,94 @@
+"""From files' text to named HostPathDevices."""
+
+import re
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+
+import yaml
+
+from hostfit.api.base import Json
+from hostfit.api.documents import DocumentError
+from hostfit.api.names import GROUP
+from hostfit.migrate import generic, hostpath, smarter
+from hostfit.migrate.sources import Peer, find_sources
+from hostfit.migrate.value import parse
+
+
+class _Dumper(yaml.SafeDumper):
+    def ignore_aliases(self, data: object) -> bool:
+        return True
+
+
+def _text(dumper: _Dumper, text: str) -> yaml.ScalarNode:
+    # kubectl takes more for a number or a truth value than PyYAML does, such as 0e12, 0800 and y.
+    risky = re.match(r"[-+.0-9]|[yYnN]$", text)
+    return dumper.represent_scalar("tag:yaml.org,2002:str", text, '"' if risky else None)
+
+
+_Dumper.add_representer(str, _text)
+
+
+@dataclass(frozen=True)
+class Result:
+    objects: list[Json]
+    warnings: list[str]
+
+    def to_yaml(self) -> str:
+        return yaml.dump_all(self.objects, Dumper=_Dumper, sort_keys=False, explicit_start=True)
+
+
+def convert(
+    files: Sequence[tuple[str, str]],
+    domain: str | None = None,
+    listing: Iterable[str] | None = None,
+    nodes: Callable[[], Sequence[smarter.NodeCapacity]] = list,
+) -> Result:
+    """`files` are names with their text. `nodes` is called only if regexes need it."""
+    names = ", ".join(name for name, _ in files)
+    warnings: list[str] = []
+    try:
+        sources = find_sources([value for name, text in files for value in parse(text, name)], warnings)
+    except RecursionError as error:
+        raise DocumentError(f"{names}: an alias refers to itself, or the nesting is too deep") from error
+    if not sources:
+        raise DocumentError(
+            f"{names}: found no configuration of generic-device-plugin, k8s-hostpath-device-plugin or"
+            " smarter-device-manager: give its config file, or its DaemonSet and ConfigMap (for a chart, the output"
+            " of `helm get manifest`)"
+        )
+    specs: dict[str, list[Json]] = {}
+    for source in sources:
+        if source.peer == Peer.GENERIC:
+            drafts = generic.drafts(source, domain, warnings)
+        elif source.peer == Peer.SMARTER:
+            drafts = smarter.drafts(source, listing, nodes, warnings)
+        else:
+            drafts = hostpath.drafts(source.config or source.origin, warnings)
+        for draft in drafts:
+            placed = {"nodeSelector": source.selector} if source.selector else {}
+            spec = {"resourceName": draft.resource_name, **placed, "devices": draft.devices, **draft.settings}
+            others = specs.setdefault(draft.resource_name, [])
+            if spec in others:
+                continue
+            if any(other.get("nodeSelector", {}) == source.selector for other in others):
+                raise draft.origin.error(f"{draft.resource_name} is defined twice for the same nodes: keep one")
+            if others:
+                warnings.append(draft.origin.say(f"{draft.resource_name} is defined twice: no node may match both"))
+            others.append(spec)
+    if not specs:
+        raise DocumentError("\n".join([f"{names}: there is no device to import", *warnings]))
+    return Result(_named([spec for group in specs.values() for spec in group]), list(dict.fromkeys(warnings)))
+
+
+def _named(specs: list[Json]) -> list[Json]:
+    """Names hold the domain, so that separate imports do not overwrite each other's objects."""
+    objects: dict[str, Json] = {}
+    for spec in specs:
+        name = stem = re.sub("[^a-z0-9]+", "-", spec["resourceName"].lower())[-58:].strip("-")
+        number = 1
+        while name in objects:
+            number += 1
+            name = f"{stem}-{number}"
+        head = {"apiVersion": f"{GROUP}/v1alpha1", "kind": "HostPathDevice"}
+        objects[name] = head | {"metadata": {"name": name}, "spec": spec}
+    return list(objects.values())

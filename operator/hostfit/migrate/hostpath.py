@@ -1,0 +1,46 @@
+"""k8s-hostpath-device-plugin: one path, counted by a plugin and mounted by a webhook."""
+
+from hostfit.api.base import Json
+from hostfit.api.hostpathdevice import MAX_SHARES
+from hostfit.migrate.draft import Draft, absolute_path, literal, shared
+from hostfit.migrate.value import Value
+
+_TYPES = ("Directory", "DirectoryOrCreate", "File", "FileOrCreate", "Socket", "CharDevice", "BlockDevice")
+
+
+def drafts(config: Value, warnings: list[str]) -> list[Draft]:
+    host, mount, count = config["hostPath"], config["volumeMount"], config["numDevices"]
+    warnings += config.unknown_keys(
+        "resourceName", "socketName", "numDevices", "hostPath", "volumeMount", "healthCheckInterval"
+    )
+    if (shares := count.number(MAX_SHARES)) < 1:
+        raise count.wrong("write how many containers may hold the path, 1 or more")
+    if mount["subPathExpr"].text():
+        raise mount["subPathExpr"].wrong("a device cannot differ by pod, so remove it or write subPath")
+    if (kind := host["type"].text()) and kind not in _TYPES:
+        raise host["type"].wrong(f"write one of {', '.join(_TYPES)}")
+    path = absolute_path(host["path"])
+    if kind.endswith("OrCreate"):
+        warnings.append(host["type"].say(f"hostfit does not create {path}: it is offered where it exists"))
+    if kind.endswith("Device"):
+        warnings.append(host["type"].say(f"holders may now open {path}, which the plugin only mounted"))
+    if below := mount["subPath"].text():
+        path, kind = absolute_path(mount["subPath"].with_text(f"{path.rstrip('/')}/{below}", "subPath")), ""
+        warnings.append(mount["subPath"].say(f"the device is {path}: it must exist, and only it is protected"))
+    for key, default in (("mountPropagation", "None"), ("recursiveReadOnly", "Disabled")):
+        if mount[key].text() not in ("", default):
+            warnings.append(mount[key].say(f"{key} is left out: a device plugin's mounts have no such setting"))
+    # To hostfit, a trailing slash would mean "keep the base name".
+    entry: Json = {"path": literal(path), "containerPath": absolute_path(mount["mountPath"]).rstrip("/") or "/"}
+    if kind:
+        entry["type"] = kind.removesuffix("OrCreate")
+    if mount["readOnly"].flag():
+        entry |= {"readOnly": True, "permissions": "r"} if kind.endswith("Device") else {"readOnly": True}
+    warnings.append(
+        host["path"].say(
+            f"protect also refuses hostPath volumes of the parents of {path}, and lets names that merely start alike"
+            " pass. Delete the plugin's MutatingWebhookConfiguration before its webhook, or no pod can be created"
+        )
+    )
+    name = config["resourceName"]
+    return [Draft(name, name.text().strip(), [shared(entry, shares)], {"protect": True})]

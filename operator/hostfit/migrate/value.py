@@ -1,0 +1,121 @@
+"""A value in a user's file. It knows its line and its quotes, which plain data has lost."""
+
+import re
+from dataclasses import dataclass, replace
+
+import yaml
+
+from hostfit.api.documents import DocumentError, compose, is_null
+
+
+@dataclass(frozen=True)
+class Value:
+    """A missing key gives a false Value, placed at its parent."""
+
+    node: yaml.Node
+    file: str
+    lines_before: int = 0
+    label: str = "the document"
+    # The lines of text within a quoted string are not the file's, so all of it is placed at the string.
+    fixed_line: int | None = None
+
+    def __bool__(self) -> bool:
+        return not is_null(self.node)
+
+    @property
+    def line(self) -> int:
+        return self.fixed_line or int(self.lines_before + self.node.start_mark.line + 1)
+
+    @property
+    def is_mapping(self) -> bool:
+        return isinstance(self.node, yaml.MappingNode)
+
+    @property
+    def is_list(self) -> bool:
+        return isinstance(self.node, yaml.SequenceNode)
+
+    @property
+    def is_quoted(self) -> bool:
+        return bool(getattr(self.node, "style", None))
+
+    def say(self, message: str) -> str:
+        return f"{self.file}:{self.line}: {message}"
+
+    def error(self, message: str) -> DocumentError:
+        return DocumentError(self.say(message))
+
+    def wrong(self, fix: str) -> DocumentError:
+        found = "a mapping" if self.is_mapping else "a list" if self.is_list else repr(self.node.value[:80])
+        return self.error(f"{self.label} is {found if self else 'missing'}: {fix}")
+
+    def fields(self) -> dict[str, "Value"]:
+        if self and not self.is_mapping:
+            raise self.wrong("write a mapping of keys and values")
+        merged: dict[str, Value] = {}
+        own: dict[str, Value] = {}
+        for key, node in self.node.value if self else ():
+            name = replace(self, node=key, label="a key").text()
+            child = replace(self, node=node, label=name if name.isprintable() else repr(name))
+            if name == "<<":
+                for base in child.items() if child.is_list else [child]:
+                    merged = base.fields() | merged
+            elif name in own:
+                raise child.error(f"{name!r} is also on line {own[name].line}: keep one, or put --- between documents")
+            else:
+                own[name] = child
+        return merged | own
+
+    def __getitem__(self, key: str) -> "Value":
+        """Ignores letter case, as Go's decoders do."""
+        fields = self.fields()
+        found = fields.get(key, next((fields[name] for name in fields if name.lower() == key.lower()), None))
+        if found is not None:
+            return found
+        return replace(self, node=yaml.ScalarNode("tag:yaml.org,2002:null", "", self.node.start_mark), label=key)
+
+    def unknown_keys(self, *known: str) -> list[str]:
+        """A warning for each other key."""
+        lowered = {key.lower() for key in known}
+        return [
+            value.say(f"the key {name!r} means nothing to the plugin here, and is left out")
+            for name, value in self.fields().items()
+            if name.lower() not in lowered
+        ]
+
+    def items(self) -> list["Value"]:
+        if self and not self.is_list:
+            raise self.wrong("write a list")
+        return [replace(self, node=node, label=f"an item of {self.label}") for node in self.node.value if self]
+
+    def text(self) -> str:
+        if self.is_list or self.is_mapping:
+            raise self.wrong("write text, in quotes if it starts with [ or {")
+        return str(self.node.value) if self else ""
+
+    def number(self, most: int) -> int:
+        text = self.text().strip() or "0"
+        if not re.fullmatch(r"(0|[1-9][0-9]{0,18})(\.0+)?", text) or float(text) > most:
+            raise self.wrong(f"write a whole number up to {most}, without a leading zero")
+        return int(float(text))
+
+    def flag(self) -> bool:
+        text = self.text().lower()
+        if text not in ("true", "yes", "on", "false", "no", "off", ""):
+            raise self.wrong("write true or false")
+        return text in ("true", "yes", "on")
+
+    def with_text(self, text: str, label: str) -> "Value":
+        """Other text at this place, such as the value in --flag=value."""
+        style = getattr(self.node, "style", None)
+        node = yaml.ScalarNode("tag:yaml.org,2002:str", text, self.node.start_mark, style=style)
+        return replace(self, node=node, label=label)
+
+    def embedded(self) -> list["Value"]:
+        """The documents that this string holds."""
+        block = getattr(self.node, "style", None) == "|" and self.fixed_line is None
+        values = parse(self.text(), self.file, self.line if block else self.line - 1)
+        return [replace(value, label=self.label, fixed_line=None if block else self.line) for value in values]
+
+
+def parse(text: str, file: str, lines_before: int = 0) -> list[Value]:
+    return [Value(node, file, before) for before, node in compose(text, file, lines_before)]
