@@ -40,7 +40,7 @@ def load(text: str, file: str) -> list[Document]:
         line = node.start_mark.line + 1
         with _yaml_errors(text, file, 0):
             try:
-                value = yaml.constructor.SafeConstructor().construct_document(node)  # type: ignore[no-untyped-call]
+                value = yaml.constructor.SafeConstructor().construct_document(node)
             except ValueError as error:
                 raise DocumentError(f"{file}:{line}: {error}: put the value in quotes") from error
         documents.append(Document(file, line, value))

@@ -72,7 +72,9 @@ def drafts(
                 warnings.append(rule.origin.say(f"{path} also matches line {earlier.origin.line}: the later rule wins"))
             found[name] = (path, rule)
     if found:
-        warnings.append(source.origin.say("the regexes were expanded once: a device with a new name needs a new import"))
+        warnings.append(
+            source.origin.say("the regexes were expanded once: a device with a new name needs a new import")
+        )
     return [
         Draft(rule.origin, name, [shared({"path": literal(f"/dev/{path}")}, rule.shares)])
         for name, (path, rule) in sorted(found.items())

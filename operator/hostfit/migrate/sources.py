@@ -124,7 +124,9 @@ def _mounted_config_maps(pod: Value, container: Value) -> Iterator[tuple[Value, 
                     yield mount, holder["configMap"]
 
 
-def _mounted_config(mounts: list[tuple[Value, Value]], configs: list[_Config], arguments: list[Value]) -> _Config | None:
+def _mounted_config(
+    mounts: list[tuple[Value, Value]], configs: list[_Config], arguments: list[Value]
+) -> _Config | None:
     found = {}
     for mount, reference in mounts:
         renamed = {item["key"].text(): item["path"].text() for item in reference["items"].items()}
@@ -146,7 +148,7 @@ def _mounted_config(mounts: list[tuple[Value, Value]], configs: list[_Config], a
 def _environment(container: Value, config_maps: list[Value]) -> dict[str, Value]:
     """A variable whose value is not in the files stays a mapping: its reference."""
     data = {item["metadata"]["name"].text(): item["data"].fields() for item in config_maps}
-    found = {}
+    found: dict[str, Value] = {}
     for bulk in container["envFrom"].items():
         variables = data.get(bulk["configMapRef"]["name"].text(), {"DOMAIN": bulk})
         found |= {bulk["prefix"].text() + name: value for name, value in variables.items()}
