@@ -5,7 +5,7 @@ BIN := .venv/bin
 VENV := .venv/installed
 COMPILE := $(BIN)/uv pip compile pyproject.toml --universal --python-version 3.11 --no-header --no-annotate --quiet
 
-.PHONY: help venv lock generate lint test-unit test image lab-up lab-down demo
+.PHONY: help venv lock generate lint test-unit test bench image lab-up lab-down demo
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  make %-10s %s\n", $$1, $$2 }' Makefile
@@ -43,6 +43,9 @@ test-unit: $(VENV) ## Run the unit tests, which need no root (ARGS go to pytest)
 
 test: $(VENV) ## Run the unit and end-to-end tests (ARGS go to pytest)
 	$(BIN)/pytest $(ARGS)
+
+bench: $(VENV) ## Run the benchmarks (SUITES=names, GENERIC_DEVICE_PLUGIN=path of that peer's program)
+	@$(BIN)/python -m tests.bench $(SUITES) $(if $(GENERIC_DEVICE_PLUGIN),--generic-device-plugin "$(GENERIC_DEVICE_PLUGIN)")
 
 image: ## Build the image (IMAGE=name, BASE_IMAGE=name) with docker, podman or buildah
 	@for builder in docker podman buildah; do \
