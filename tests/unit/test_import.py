@@ -34,6 +34,25 @@ def test_daemonset_keeps_names_counts_and_nodes():
     assert "b.io/fuse" in specs(GENERIC + "        env: [{name: DOMAIN, value: b.io}]\n", domain="c.io")
 
 
+def test_the_domain_may_be_in_a_file_of_its_own():
+    assert "b.io/fuse" in specs(GENERIC + "        - --config=/etc/x.yaml\n", "domain: b.io")
+
+
+def test_other_config_maps_are_skipped():
+    other = "kind: ConfigMap\ndata: {a: 'domain {{ x: ]', b: 'devices: {lamp: 1}', c: 'groups: [{name: alerts}]'}"
+    assert specs(GENERIC, other) == specs(GENERIC)
+
+
+def test_affinity_becomes_a_selector():
+    terms = [{"matchExpressions": [{"key": "k", "operator": "In", "values": [value]}]} for value in "ab"]
+    affinity = {"nodeAffinity": {"requiredDuringSchedulingIgnoredDuringExecution": {"nodeSelectorTerms": terms}}}
+    selector = specs(f"{GENERIC}      affinity: {json.dumps(affinity)}")["squat.ai/fuse"]["nodeSelector"]
+    assert selector["matchExpressions"] == [{"key": "k", "operator": "In", "values": ["a", "b"]}]
+    terms[1]["matchExpressions"][0]["key"] = "other"
+    with pytest.raises(HostfitError, match="f:20: these alternative"):
+        specs(f"{GENERIC}      affinity: {json.dumps(affinity)}")
+
+
 def test_hostpath_is_protected():
     entry = {"path": "/srv/models", "containerPath": "/models", "type": "Directory", "readOnly": True, "shares": 100}
     assert specs(HOSTPATH) == {"a.io/Models": {"resourceName": "a.io/Models", "devices": [entry], "protect": True}}
@@ -66,7 +85,10 @@ def test_pairing(paths, leader, companion):
         ("- {devicematch: '(', nummaxdevices: 1}", "f:1: .*valid regex"),
         ("- {devicematch: ^nvme, nummaxdevices: 1}", "/dev/nvme0_x or /dev/nvme0/x: give --devices"),
         ("a: 1\n\tb: 2", "f:2: .*tabs"),
-        ("kind: Service", "found no configuration"),
+        ("kind: Service", "found no configuration.*'Service'"),
+        ("# nothing", "empty"),
+        ("a:\xa01\nb: 2", "line 1 has a no-break space"),
+        (GENERIC + "        - --config=/etc/x.yaml\n", "f:20: this config file may set the domain"),
     ],
 )
 def test_refusals(text, message):
@@ -101,7 +123,12 @@ def test_listings(text):
 def test_every_form_gives_the_same(tmp_path, sample, encoding):
     items = list(yaml.safe_load_all(sample))
     as_list = json.dumps({"kind": "List", "items": items}, indent="\t")
-    for text in (f"# é\n---\n{sample}---\n", as_list, "\n".join(map(json.dumps, items))):
+    for text in (
+        f"# é\n---\n{sample}---\n",
+        f"```yaml\n{sample}```\n",
+        f"// note\n{as_list}",
+        "\n".join(map(json.dumps, items)),
+    ):
         (tmp_path / "f").write_bytes(text.replace("\n", "\r\n").encode(encoding))
         assert specs(read_text(str(tmp_path / "f")), listing=["net/tun"]) == specs(sample, listing=["net/tun"])
 

@@ -65,6 +65,8 @@ def is_null(node: yaml.Node) -> bool:
 
 def _json_parts(text: str, file: str, line: int) -> list[tuple[int, str, Any]] | None:
     """Each JSON value with its text and the lines before it, or None if this may be YAML."""
+    if text.lstrip().startswith(("{", "[", "//")):
+        text = re.sub(r"(?m)^[ \t]*//.*", "", text)
     decoder, parts, counted, end, lines_before = json.JSONDecoder(), [], 0, 0, line
     while (blank := _BLANK.match(text, end)) and (start := blank.end()) < len(text):
         if text[start] not in "{[":
@@ -91,6 +93,9 @@ def _yaml_errors(text: str, file: str, lines_before: int) -> Iterator[None]:
         lines = text.rstrip("\n").split("\n")
         index = min(error.problem_mark.line if error.problem_mark else 0, len(lines) - 1)
         hint = ": indent with spaces, not tabs" if re.match(r" *\t", lines[index]) else ""
+        if not hint and (spot := text.find("\xa0")) >= 0:
+            line = lines_before + text.count("\n", 0, spot) + 1
+            hint = f": line {line} has a no-break space (U+00A0), so type a plain one"
         hint = ": render the template first" if "{{" in text and not hint else hint
         cause = f"not valid YAML or JSON: {error.problem}, at {lines[index].strip()[:60]!r}{hint}"
         raise DocumentError(f"{file}:{lines_before + index + 1}: {cause}") from error

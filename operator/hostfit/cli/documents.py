@@ -24,7 +24,7 @@ def read_documents(path: str) -> list[Document]:
 
 
 def read_text(path: str) -> str:
-    """The text, with plain newlines and without byte order marks."""
+    """The text, with plain newlines and without byte order marks or a Markdown fence around it."""
     try:
         data = sys.stdin.buffer.read() if path == "-" else Path(path).read_bytes()
     except OSError as error:
@@ -37,7 +37,8 @@ def read_text(path: str) -> str:
         cause = f"the byte 0x{data[error.start]:02x} is not {encoding.upper()}: save the file as UTF-8"
         raise DocumentError(f"{display_name(path)}:{line}: {cause}") from error
     # Files joined with cat have a mark at the start of each part. DOS editors end a file with Ctrl-Z.
-    return re.sub("(?m)^\ufeff+", "", re.sub(r"\r+\n|\r", "\n", text)).removesuffix("\x1a")
+    text = re.sub("(?m)^\ufeff+", "", re.sub(r"\r+\n|\r", "\n", text)).removesuffix("\x1a")
+    return re.sub(r"(?m)^```\w*$", "", text) if text.lstrip().startswith("```") else text
 
 
 def _encoding(data: bytes) -> str:

@@ -47,13 +47,18 @@ def convert(
     names = ", ".join(name for name, _ in files)
     warnings: list[str] = []
     try:
-        sources = find_sources([value for name, text in files for value in parse(text, name)], warnings)
+        documents = [value for name, text in files for value in parse(text, name)]
+        sources = find_sources(documents, warnings)
     except RecursionError as error:
         raise DocumentError(f"{names}: an alias refers to itself, or the nesting is too deep") from error
+    if not documents:
+        raise DocumentError(f"{names}: the input is empty")
     if not sources:
+        kinds = sorted({item["kind"].text() for item in documents if item.is_mapping} - {""})
+        seen = f"the kinds here are {', '.join(map(repr, kinds))}" if kinds else "no document has a kind"
         raise DocumentError(
             f"{names}: found no configuration of generic-device-plugin, k8s-hostpath-device-plugin or"
-            " smarter-device-manager: give its config file, or its DaemonSet and ConfigMap (for a chart, the output"
+            f" smarter-device-manager ({seen}): give its config file, or its DaemonSet and ConfigMap (for a chart, the output"
             " of `helm get manifest`)"
         )
     specs: dict[str, list[Json]] = {}

@@ -41,6 +41,10 @@ def _domain(source: Source, given: str | None, warnings: list[str]) -> str:
             return named
     if given:
         return given
+    if not source.config and source.flags("config"):
+        raise source.flags("config")[-1].error(
+            "this config file may set the domain: add it as a FILE, or give --domain"
+        )
     if version := re.search(r":v?(\d+)\.(\d+)\.\d+(@|$)", source.image):
         return "devic.es" if (int(version[1]), int(version[2])) >= (0, 2) else "squat.ai"
     image = f", and the image {source.image!r} names no release" if source.image else ""

@@ -11,7 +11,12 @@ from hostfit.api.base import Json
 from hostfit.migrate.placement import node_selector
 from hostfit.migrate.value import Value
 
-_CONFIG_WORDS = re.compile("devicematch|groups|resourcename|domain", re.IGNORECASE)
+# Other programs' ConfigMaps need not be YAML, so only text with these words is read.
+_CONFIG_WORDS = re.compile(
+    r"(devicematch|numdevices|socketname)\W? ?:|\bdevices?\W? ?:(?s:.*)\bgroups\b|\A(\s*#.*\n|[-\w]+: .*\n)*domain: ",
+    re.IGNORECASE,
+)
+_GENERIC_SETTINGS = {"domain", "listen", "log-level", "plugin-directory"}
 
 
 class Peer(StrEnum):
@@ -66,7 +71,7 @@ def find_sources(documents: list[Value], warnings: list[str]) -> list[Source]:
             if not (peer := Peer.GENERIC if has_devices else peer):
                 continue
             bare = [one for one in configs if one.peer == peer and not one.config_map]
-            if not config and not has_devices and len(bare) == 1:
+            if not config and len(bare) == 1 and (not has_devices or mounts or _flags(arguments, "config")):
                 config = bare[0]
             if not config and not has_devices and (mounts or _flags(arguments, "config") or peer != Peer.SMARTER):
                 wanted = f"the ConfigMap {mounts[0][1]['name'].text()!r}" if mounts else "its config file"
@@ -101,6 +106,8 @@ def _peer_of(config: Value) -> Peer | None:
         return Peer.SMARTER
     if config.is_mapping and keys & {"resourcename", "numdevices"}:
         return Peer.HOSTPATH
+    if config.is_mapping and "domain" in keys and keys <= _GENERIC_SETTINGS:
+        return Peer.GENERIC
     return Peer.GENERIC if keys & {"devices", "device"} or keys >= {"name", "groups"} else None
 
 
@@ -108,7 +115,7 @@ def _configs(item: Value) -> Iterator[_Config]:
     if _kind(item) == "ConfigMap":
         for key, text in item["data"].fields().items():
             for value in text.embedded() if _CONFIG_WORDS.search(text.text()) else ():
-                if peer := _peer_of(value) or (Peer.GENERIC if value.is_mapping and value["domain"] else None):
+                if peer := _peer_of(value):
                     yield _Config(peer, value, item, key)
     elif not _kind(item) and (peer := _peer_of(item)):
         yield _Config(peer, item)
