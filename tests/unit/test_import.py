@@ -53,6 +53,11 @@ def test_affinity_becomes_a_selector():
         specs(f"{GENERIC}      affinity: {json.dumps(affinity)}")
 
 
+def test_hostpath_early_format():
+    early = "{resourceName: a.io/b, numDevices: 1, spec: {hostPath: /a, containerPath: /b, readOnly: true}}"
+    assert specs(early)["a.io/b"]["devices"] == [{"path": "/a", "containerPath": "/b", "readOnly": True}]
+
+
 def test_hostpath_is_protected():
     entry = {"path": "/srv/models", "containerPath": "/models", "type": "Directory", "readOnly": True, "shares": 100}
     assert specs(HOSTPATH) == {"a.io/Models": {"resourceName": "a.io/Models", "devices": [entry], "protect": True}}

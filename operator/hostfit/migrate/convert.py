@@ -58,8 +58,8 @@ def convert(
         seen = f"the kinds here are {', '.join(map(repr, kinds))}" if kinds else "no document has a kind"
         raise DocumentError(
             f"{names}: found no configuration of generic-device-plugin, k8s-hostpath-device-plugin or"
-            f" smarter-device-manager ({seen}): give its config file, or its DaemonSet and ConfigMap (for a chart, the output"
-            " of `helm get manifest`)"
+            f" smarter-device-manager ({seen}): give its config file, or its DaemonSet and ConfigMap (for a chart,"
+            " the output of `helm get manifest`)"
         )
     specs: dict[str, list[Json]] = {}
     for source in sources:

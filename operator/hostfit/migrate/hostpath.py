@@ -11,15 +11,19 @@ _TYPES = ("Directory", "DirectoryOrCreate", "File", "FileOrCreate", "Socket", "C
 def drafts(config: Value, warnings: list[str]) -> list[Draft]:
     host, mount, count = config["hostPath"], config["volumeMount"], config["numDevices"]
     warnings += config.unknown_keys(
-        "resourceName", "socketName", "numDevices", "hostPath", "volumeMount", "healthCheckInterval"
+        "resourceName", "socketName", "numDevices", "hostPath", "volumeMount", "healthCheckInterval", "spec"
     )
+    source, target = host["path"], mount["mountPath"]
+    if not host and config["spec"]:  # The plugin's early format.
+        mount = config["spec"]
+        source, target = mount["hostPath"], mount["containerPath"]
     if (shares := count.number(MAX_SHARES)) < 1:
         raise count.wrong("write how many containers may hold the path, 1 or more")
     if mount["subPathExpr"].text():
         raise mount["subPathExpr"].wrong("a device cannot differ by pod, so remove it or write subPath")
     if (kind := host["type"].text()) and kind not in _TYPES:
         raise host["type"].wrong(f"write one of {', '.join(_TYPES)}")
-    path = absolute_path(host["path"])
+    path = absolute_path(source)
     if kind.endswith("OrCreate"):
         warnings.append(host["type"].say(f"hostfit does not create {path}: it is offered where it exists"))
     if kind.endswith("Device"):
@@ -31,13 +35,13 @@ def drafts(config: Value, warnings: list[str]) -> list[Draft]:
         if mount[key].text() not in ("", default):
             warnings.append(mount[key].say(f"{key} is left out: a device plugin's mounts have no such setting"))
     # To hostfit, a trailing slash would mean "keep the base name".
-    entry: Json = {"path": literal(path), "containerPath": absolute_path(mount["mountPath"]).rstrip("/") or "/"}
+    entry: Json = {"path": literal(path), "containerPath": absolute_path(target).rstrip("/") or "/"}
     if kind:
         entry["type"] = kind.removesuffix("OrCreate")
     if mount["readOnly"].flag():
         entry |= {"readOnly": True, "permissions": "r"} if kind.endswith("Device") else {"readOnly": True}
     warnings.append(
-        host["path"].say(
+        source.say(
             f"protect also refuses hostPath volumes of the parents of {path}, and lets names that merely start alike"
             " pass. Delete the plugin's MutatingWebhookConfiguration before its webhook, or no pod can be created"
         )
