@@ -5,12 +5,13 @@ from collections.abc import Mapping
 from hostfit.api.conditions import Finding, count, health, some
 from hostfit.api.hostpathdevice import HostPathDevice, HostPathDeviceStatus
 from hostfit.controller.fleet import Fleet
+from hostfit.controller.guards.keeper import Guards
 from hostfit.controller.node_state import Outcome
 from hostfit.controller.publish import publish, publish_unreadable
 from hostfit.controller.wishes import Unreadable
 
 
-async def reconcile_device(fleet: Fleet, name: str) -> None:
+async def reconcile_device(fleet: Fleet, guards: Guards, name: str) -> None:
     device = fleet.devices.items.get(name)
     if device is None or device.metadata.deletion_timestamp:
         return
@@ -18,7 +19,7 @@ async def reconcile_device(fleet: Fleet, name: str) -> None:
         await publish_unreadable(fleet.devices, device)
         return
     outcomes = {node: state.outcomes[name] for node, state in sorted(fleet.states.items()) if name in state.outcomes}
-    findings = [*device_health(device, outcomes), *_devices_found(outcomes)]
+    findings = [*device_health(device, outcomes, guards.obstacle(device)), *_devices_found(outcomes)]
     await publish(fleet.devices, device.metadata, device.status, _figures(device, outcomes), findings)
 
 
@@ -33,13 +34,19 @@ def _figures(device: HostPathDevice, outcomes: Mapping[str, Outcome]) -> HostPat
     )
 
 
-def device_health(device: HostPathDevice, outcomes: Mapping[str, Outcome]) -> list[Finding]:
+def device_health(
+    device: HostPathDevice, outcomes: Mapping[str, Outcome], unguarded: list[Finding] | None = None
+) -> list[Finding]:
     if conflicts := {node: outcome.loses_to for node, outcome in outcomes.items() if outcome.loses_to}:
         message = (
             f"the older HostPathDevice {some(sorted(set(conflicts.values())))} serves {device.resource_name}"
             f" on {some(list(conflicts))}: use another resourceName, or select other nodes"
         )
         return health("Stalled", "ResourceNameConflict", message)
+    if refusals := [f"{node}: {o.served.refused}" for node, o in outcomes.items() if o.served and o.served.refused]:
+        return health("Stalled", "LimitExceeded", some(refusals, separator="; "))
+    if unguarded:
+        return unguarded
     if not outcomes:
         return health("Ready", "NoNodesSelected", "nodeSelector matches no node")
     live = {node: outcome for node, outcome in outcomes.items() if outcome.node_ready}

@@ -9,7 +9,10 @@ from hostfit.api.base import Json
 from hostfit.controller.agent_pods import agent_daemon_set
 from hostfit.controller.devices import reconcile_device
 from hostfit.controller.fleet import Fleet
+from hostfit.controller.guards.keeper import Guards
 from hostfit.controller.install import Install, owners
+from hostfit.controller.loss.holders import LostHolders
+from hostfit.controller.loss.rejected import RejectedPods
 from hostfit.controller.nodes import reconcile_node
 from hostfit.controller.policies import reconcile_policy
 from hostfit.kube.children import Children
@@ -27,8 +30,12 @@ class Operator:
         self.fleet = fleet = Fleet(client, install.options.namespace)
         self.synced = asyncio.Event()
 
+        guards = Guards(fleet)
+        # These run their own watches, which neither the start nor the probes depend on.
+        self._extras = (guards, LostHolders(fleet), RejectedPods(fleet))
+
         nodes = WorkQueue("node", partial(reconcile_node, fleet), workers=8)
-        devices = WorkQueue("HostPathDevice", partial(reconcile_device, fleet), 2, STATUS_PAUSE_SECONDS)
+        devices = WorkQueue("HostPathDevice", partial(reconcile_device, fleet, guards), 2, STATUS_PAUSE_SECONDS)
         policies = WorkQueue("TopologyPolicy", partial(reconcile_policy, fleet), 2, STATUS_PAUSE_SECONDS)
         fleet.node_changed.listeners.append(nodes.add)
         fleet.device_changed.listeners.append(devices.add)
@@ -79,3 +86,5 @@ class Operator:
             self.synced.set()
             for queue in self._queues:
                 tasks.create_task(queue.run())
+            for extra in self._extras:
+                tasks.create_task(extra.run())

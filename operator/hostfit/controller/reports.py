@@ -7,7 +7,7 @@ from weakref import WeakValueDictionary
 from hostfit.api.base import Metadata
 from hostfit.api.conditions import Status, some
 from hostfit.api.hostpathdevice import HostPathDevice, Offer
-from hostfit.api.resourcereport import ResourceReport
+from hostfit.api.resourcereport import LostHolder, ResourceReport
 from hostfit.api.topologystatus import AgentInfo, Assignment, TopologyStatus, TopologyStatusSpec
 
 # One object for each generation of each HostPathDevice, shared by all nodes.
@@ -23,6 +23,8 @@ class Served(NamedTuple):
     devices: int
     shares: int
     absent: str
+    refused: str | None = None
+    lost_holders: tuple[LostHolder, ...] = ()
 
 
 @dataclass(frozen=True, slots=True)
@@ -70,6 +72,8 @@ def _served(report: ResourceReport) -> Served:
         report.healthy_devices,
         report.shares,
         some(problems, separator="; "),
+        report.refused,
+        report.lost_holders,
     )
 
 

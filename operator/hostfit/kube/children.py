@@ -1,5 +1,6 @@
 """Keeping the objects that hostfit makes equal to what it wants."""
 
+import time
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -47,10 +48,21 @@ class Children:
         # What was last sent, and the version that it gave. An admission plugin may store something else than we sent.
         self._sent: dict[str, tuple[Json, str]] = {}
         self.errors: dict[str, str] = {}
+        self.written_at: dict[str, float] = {}
         self.queue = WorkQueue(kind.plural, self._reconcile, pause=0.1)
         self.informer = Informer(
             client, kind, _parse, self._changed, namespace, labelSelector=f"{MANAGED_BY_LABEL}={OPERATOR}"
         )
+
+    def is_settled(self, manifest: Json) -> bool:
+        """Whether the child exists as wanted."""
+        name = manifest["metadata"]["name"]
+        live = self.informer.items.get(name)
+        if live is None:
+            return False
+        # Items of a list come without apiVersion and kind.
+        content = {key: value for key, value in manifest.items() if key not in ("apiVersion", "kind")}
+        return covers(live, content) or self._sent.get(name) == (manifest, live["metadata"]["resourceVersion"])
 
     def _changed(self, old: Json | None, new: Json | None) -> None:
         self.queue.add()
@@ -76,12 +88,11 @@ class Children:
         live = self.informer.items.get(name)
         if manifest is None:
             self._sent.pop(name, None)
+            self.written_at.pop(name, None)
             if live:
                 await client.delete(kind, name, live["metadata"]["uid"], namespace)
             return
-        # Items of a list come without apiVersion and kind.
-        content = {key: value for key, value in manifest.items() if key not in ("apiVersion", "kind")}
-        if live and (covers(live, content) or self._sent.get(name) == (manifest, live["metadata"]["resourceVersion"])):
+        if self.is_settled(manifest):
             return
         try:
             # Patching first also takes back a child whose label was removed, which hides it from the watch.
@@ -91,4 +102,5 @@ class Children:
                 raise
             reply = await client.create(kind, manifest)
         self._sent[name] = (manifest, _parse(reply)["metadata"]["resourceVersion"])
+        self.written_at[name] = time.monotonic()
         self.informer.remember(reply)

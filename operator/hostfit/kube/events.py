@@ -1,5 +1,6 @@
 """Recording Events."""
 
+import hashlib
 import logging
 import time
 
@@ -12,11 +13,18 @@ from hostfit.kube.status import timestamp
 log = logging.getLogger(__name__)
 
 
-async def record_event(client: Client, about: Json, reason: str, message: str, *, warning: bool = False) -> None:
-    """An Event is a courtesy, so failing to record one is only logged."""
+async def record_event(
+    client: Client, about: Json, reason: str, message: str, *, warning: bool = False, once: str | None = None
+) -> bool:
+    """Whether it is recorded. An Event is a courtesy, so failing to record one is only logged.
+
+    Events with the same object, reason and `once` share a name, so that only the first counts, across restarts too.
+    """
+    identity = f"{about['uid']}/{reason}/{once}"
+    suffix = f"{time.time_ns():x}" if once is None else hashlib.sha256(identity.encode()).hexdigest()[:16]
     now = timestamp()
     metadata = {
-        "name": f"{about['name'][:200].rstrip('.-')}.{time.time_ns():x}",
+        "name": f"{about['name'][:200].rstrip('.-')}.{suffix}",
         # Events about cluster-scoped objects belong in the default namespace.
         "namespace": about.get("namespace", "default"),
     }
@@ -35,4 +43,7 @@ async def record_event(client: Client, about: Json, reason: str, message: str, *
     try:
         await client.create(kinds.EVENT, event)
     except ApiError as error:
-        log.warning("cannot record the Event %s about %s: %s", reason, about["name"], error)
+        if error.status != 409:
+            log.warning("cannot record the Event %s about %s: %s", reason, about["name"], error)
+            return False
+    return True

@@ -1,0 +1,1 @@
+"""`protect` and `namespaces`, which the API server enforces through ValidatingAdmissionPolicies."""

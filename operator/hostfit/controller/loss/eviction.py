@@ -1,0 +1,25 @@
+"""The Eviction API."""
+
+from hostfit.api import kinds
+from hostfit.controller.loss.pods import DevicePod
+from hostfit.kube.client import Client
+from hostfit.kube.errors import ApiError
+
+
+async def evict(client: Client, pod: DevicePod) -> bool:
+    """Evicts this very pod, never a later one of its name. False if it is gone. A disruption budget raises a 429."""
+    meta = pod.metadata
+    body = {
+        "apiVersion": "policy/v1",
+        "kind": "Eviction",
+        "metadata": {"name": meta.name, "namespace": meta.namespace},
+        "deleteOptions": {"preconditions": {"uid": meta.uid}},
+    }
+    try:
+        await client.request("POST", kinds.POD.path(meta.name, meta.namespace, "eviction"), body=body)
+    except ApiError as error:
+        # Any other conflict is a race for the budget, and worth another try.
+        if error.status == 404 or (error.status == 409 and "UID" in error.message):
+            return False
+        raise
+    return True

@@ -1,0 +1,110 @@
+"""Reports, and on request evicts, the pods that hold a lost device."""
+
+import asyncio
+import time
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+from hostfit.api import kinds
+from hostfit.api.duration import seconds
+from hostfit.api.hostpathdevice import HostPathDevice
+from hostfit.api.resourcereport import LostHolder
+from hostfit.controller.fleet import Fleet
+from hostfit.controller.loss.eviction import evict
+from hostfit.controller.loss.pods import decode_device_pod
+from hostfit.controller.node_state import NodeState
+from hostfit.kube.errors import ApiError
+from hostfit.kube.events import record_event
+from hostfit.kube.queue import WorkQueue
+
+RETRY_SECONDS = 5
+
+
+@dataclass
+class Loss:
+    """One pod's loss of one HostPathDevice's devices."""
+
+    device: str
+    holder: LostHolder
+    since: float
+    told: set[str] = field(default_factory=set)
+    """The reasons of the Events so far."""
+    closed: bool = False
+    """The pod is on its way out, or must stay."""
+
+
+def track(known: Mapping[str, Loss], state: NodeState | None, now: float) -> dict[str, Loss]:
+    """A node's losses. Only a live agent's report is `served`, so its death, like the device's return, ends them."""
+    losses: dict[str, Loss] = {}
+    for device, outcome in state.outcomes.items() if state else ():
+        for holder in outcome.served.lost_holders if outcome.served else ():
+            key = f"{device}/{holder.uid}"
+            losses.setdefault(key, known.get(key) or Loss(device, holder, now))
+    return losses
+
+
+class LostHolders:
+    def __init__(self, fleet: Fleet) -> None:
+        self._fleet = fleet
+        self._losses: dict[str, dict[str, Loss]] = {}
+        # Tracking has a queue without I/O, so that a slow eviction cannot hide a device's return.
+        self._nodes = WorkQueue("losses of node", self._track)
+        self._pods = WorkQueue("lost device", self._handle, workers=4)
+        fleet.node_changed.listeners.append(self._nodes.add)
+
+    async def run(self) -> None:
+        await asyncio.gather(self._nodes.run(), self._pods.run())
+
+    async def _track(self, node: str) -> None:
+        if losses := track(self._losses.pop(node, {}), self._fleet.states.get(node), time.monotonic()):
+            self._losses[node] = losses
+        for key in losses:
+            self._pods.add(f"{node}/{key}")
+
+    async def _handle(self, item: str) -> None:
+        node, _, key = item.partition("/")
+        loss = self._losses.get(node, {}).get(key)
+        device = self._fleet.devices.items.get(loss.device) if loss else None
+        if loss is None or loss.closed or not isinstance(device, HostPathDevice):
+            return
+        cause = f"lost {loss.holder.device} of {device.resource_name} on {node}"
+        if not await self._tell(loss, "DeviceLost", f"{cause}: {loss.holder.problem}"):
+            self._pods.add_after(item, RETRY_SECONDS)
+        on_loss = device.spec.on_loss
+        if on_loss.action != "Evict":
+            return
+        if (remaining := loss.since + seconds(on_loss.after) - time.monotonic()) > 0:
+            self._pods.add_after(item, min(remaining, RETRY_SECONDS))
+            return
+        try:
+            await self._evict(node, key, loss, f"{cause} for over {on_loss.after}")
+        except ApiError as error:
+            await self._tell(loss, "EvictionBlocked", f"{cause}, and the eviction will be retried: {error.message}")
+        if not loss.closed:
+            self._pods.add_after(item, RETRY_SECONDS)
+
+    async def _evict(self, node: str, key: str, loss: Loss, cause: str) -> None:
+        fleet, holder = self._fleet, loss.holder
+        body = await fleet.client.get(kinds.POD, holder.name, holder.namespace)
+        pod = decode_device_pod(body) if body else None
+        # A report speaks only for pods of its own node.
+        same = pod is not None and (pod.metadata.uid, pod.spec.node_name) == (holder.uid, node)
+        if pod is None or not same or pod.metadata.deletion_timestamp or not pod.replaceable:
+            loss.closed = True
+        elif self._is_current(node, key, loss):
+            if await evict(fleet.client, pod):
+                await self._tell(loss, "DeviceLossEviction", f"evicted, having {cause}")
+            loss.closed = True
+
+    def _is_current(self, node: str, key: str, loss: Loss) -> bool:
+        """A cache whose watch is broken may have missed the device's return or the agent's death."""
+        fleet = self._fleet
+        deaf = any(informer.error for informer in (fleet.reports, fleet.agents, fleet.nodes))
+        return not deaf and self._losses.get(node, {}).get(key) is loss
+
+    async def _tell(self, loss: Loss, reason: str, message: str) -> bool:
+        about = kinds.POD.reference(loss.holder.name, loss.holder.uid, loss.holder.namespace)
+        client = self._fleet.client
+        if reason in loss.told or await record_event(client, about, reason, message, warning=True, once=loss.device):
+            loss.told.add(reason)
+        return reason in loss.told

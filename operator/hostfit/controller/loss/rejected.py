@@ -1,0 +1,75 @@
+"""Reports, and on request removes, the pods that a kubelet rejected for want of one of our resources."""
+
+import asyncio
+
+from hostfit.api import kinds
+from hostfit.api.hostpathdevice import HostPathDevice
+from hostfit.controller.fleet import Fleet
+from hostfit.controller.loss.eviction import evict
+from hostfit.controller.loss.pods import DevicePod, parse_rejected, rejected_for
+from hostfit.kube.events import record_event
+from hostfit.kube.informer import Informer
+from hostfit.kube.queue import WorkQueue
+
+RETRY_SECONDS = 15
+
+
+class RejectedPods:
+    def __init__(self, fleet: Fleet) -> None:
+        self._fleet = fleet
+        self._told: set[str] = set()
+        self._queue = WorkQueue("rejected pod", self._handle, workers=2)
+        self._pods: Informer[DevicePod | None] = Informer(
+            fleet.client, kinds.POD, parse_rejected, self._on_pod, fieldSelector="status.phase=Failed"
+        )
+        fleet.wishes_changed.listeners.append(self._look_again)
+
+    async def run(self) -> None:
+        await asyncio.gather(self._pods.run(), self._queue.run())
+
+    def _on_pod(self, old: DevicePod | None, new: DevicePod | None) -> None:
+        if old and (new is None or new.metadata.uid != old.metadata.uid):
+            self._told.discard(old.metadata.uid)
+        if new:
+            self._queue.add(f"{new.metadata.namespace}/{new.metadata.name}")
+
+    def _look_again(self, _: str) -> None:
+        for key in self._pods.items:
+            self._queue.add(key)
+
+    def _served_on(self, node: str) -> dict[str, HostPathDevice]:
+        """By resource name."""
+        state = self._fleet.states.get(node)
+        names = {assignment.name for assignment in state.spec.resources} if state else set()
+        return {device.resource_name: device for device in self._fleet.wishes.devices if device.name in names}
+
+    async def _handle(self, key: str) -> None:
+        pod = self._pods.items.get(key)
+        if pod is None or pod.metadata.deletion_timestamp:
+            return
+        served = self._served_on(pod.spec.node_name)
+        resources = rejected_for(pod, served)
+        if not resources:
+            return
+        remove = pod.replaceable and any(served[name].spec.on_loss.action == "Evict" for name in resources)
+        if pod.metadata.uid not in self._told and not await self._tell(pod, resources, removed=remove):
+            self._queue.add_after(key, RETRY_SECONDS)
+        if remove:
+            # Evicting a pod that has ended deletes it and spends no budget, so no right to delete pods is needed.
+            await evict(self._fleet.client, pod)
+
+    async def _tell(self, pod: DevicePod, resources: list[str], *, removed: bool) -> bool:
+        if not pod.replaceable:
+            outlook = "No controller replaces this pod, so create it again"
+        else:
+            outlook = "It is being removed" if removed else "With onLoss.action: Evict, such pods are removed"
+        message = (
+            f"{pod.spec.node_name} could not give this pod {', '.join(resources)}: the device was absent, or the agent"
+            f" had not registered it yet, as after a reboot. {outlook}. The kubelet said: {pod.status.message}"
+        )
+        told = await record_event(
+            self._fleet.client, pod.reference, "DeviceUnavailable", message, warning=True, once=""
+        )
+        if told:
+            self._told.add(pod.metadata.uid)
+        return told
