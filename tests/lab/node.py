@@ -105,7 +105,7 @@ class Node:
         self._plug_in()
         self.host.start("containerd", ["containerd", f"--config={self.folder}/containerd.toml"])
         self.host.start("kube-proxy", node_config.kube_proxy(self.cluster.folder / "kube-proxy.kubeconfig"))
-        self.host.wait_for("containerd", self._seen_from_machine("/run/containerd/containerd.sock").exists)
+        self.host.wait_for("containerd", self.seen_from_machine("/run/containerd/containerd.sock").exists)
 
     def load_image(self, image):
         """Import an images.Image, sending only the layers that the node lacks."""
@@ -118,7 +118,7 @@ class Node:
 
     def wait_until_ready(self):
         cpus = len(list(self.folder.glob("hardware/sys/devices/system/cpu/cpu[0-9]*")))
-        boot_id = self._seen_from_machine("/proc/sys/kernel/random/boot_id").read_text().strip()
+        boot_id = self.seen_from_machine("/proc/sys/kernel/random/boot_id").read_text().strip()
 
         def ready():
             node = self.cluster.get("Node", self.name)
@@ -138,7 +138,7 @@ class Node:
     def _facts(self):
         return json.loads((self.folder / "facts.json").read_text())
 
-    def _seen_from_machine(self, path):
+    def seen_from_machine(self, path):
         return Path(f"/proc/{self.host.pid}/root{path}")
 
     def _configure(self, spec):

@@ -52,7 +52,7 @@ def write_sysfs(root, spec):
         f"physical id\t: {spec.zones.index(zone)}\ncore id\t\t: {core}\n"
         for cpu, zone, core in entries
     )
-    _put(root / "proc", cpuinfo=cpuinfo)
+    put(root / "proc", cpuinfo=cpuinfo)
 
 
 def as_ranges(numbers):
@@ -68,7 +68,7 @@ def as_ranges(numbers):
 
 def _write_zones(folder, spec):
     with_memory = as_ranges(zone for zone in spec.zones if _in_zone(spec.memory, zone))
-    _put(
+    put(
         folder,
         online=as_ranges(spec.zones),
         possible=as_ranges(spec.zones),
@@ -84,7 +84,7 @@ def _write_zones(folder, spec):
         meminfo = [f"Node {zone} {name:<15} {size:>8} kB" for name, size in sizes.items()]
         meminfo += [f"Node {zone} HugePages_{name}: {pages[2048]:>5}" for name in ("Total", "Free")]
         distances = spec.distances[index] if spec.distances else [10 if z == zone else 21 for z in spec.zones]
-        _put(
+        put(
             folder / f"node{zone}",
             cpulist=as_ranges(spec.cpus(zone)),
             meminfo="\n".join(meminfo),
@@ -96,11 +96,11 @@ def _write_zones(folder, spec):
 
 def _write_cpus(folder, zones_folder, spec):
     every = as_ranges(spec.cpus())
-    _put(folder, online=every, possible=every, present=every, offline="", isolated="")
+    put(folder, online=every, possible=every, present=every, offline="", isolated="")
     for zone, core, siblings in spec.layout():
         for cpu in siblings:
             own = folder / f"cpu{cpu}"
-            _put(
+            put(
                 own / "topology",
                 core_id=core,
                 physical_package_id=spec.zones.index(zone),
@@ -109,14 +109,14 @@ def _write_cpus(folder, zones_folder, spec):
                 package_cpus_list=as_ranges(spec.cpus(zone)),
             )
             if cpu:  # CPU 0 cannot go offline, so it has no such file
-                _put(own, online=1)
+                put(own, online=1)
             (own / "cache").mkdir()
             (own / f"node{zone}").symlink_to(f"../../node/node{zone}")
             (zones_folder / f"node{zone}/cpu{cpu}").symlink_to(f"../../cpu/cpu{cpu}")
 
 
 def _write_pages(folder, size, count):
-    _put(folder / f"hugepages-{size}kB", nr_hugepages=count, free_hugepages=count, surplus_hugepages=0)
+    put(folder / f"hugepages-{size}kB", nr_hugepages=count, free_hugepages=count, surplus_hugepages=0)
 
 
 def _page_counts(spec):
@@ -127,7 +127,7 @@ def _in_zone(amount, zone):
     return amount.get(zone, 0) if isinstance(amount, dict) else amount
 
 
-def _put(folder, **files):
+def put(folder, **files):
     folder.mkdir(parents=True, exist_ok=True)
     for name, content in files.items():
         (folder / name).write_text(f"{content}\n")

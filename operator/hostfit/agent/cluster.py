@@ -3,14 +3,13 @@
 import asyncio
 import contextlib
 
-from hostfit.agent.options import Options
+from hostfit.agent.parts import Parts
 from hostfit.agent.reporter import Reporter
 from hostfit.agent.resources import Resources
 from hostfit.api import kinds
 from hostfit.api.builtin import decode_pod
 from hostfit.api.names import AGENT
 from hostfit.api.topologystatus import TopologyStatus
-from hostfit.host.watch import Watcher
 from hostfit.kube.access import find_access
 from hostfit.kube.client import Client
 from hostfit.kube.errors import ApiError
@@ -20,8 +19,9 @@ from hostfit.kube.probes import probe_app, serving
 FAREWELL_SECONDS = 2
 
 
-async def follow_cluster(options: Options, resources: Resources, watcher: Watcher, stopping: asyncio.Event) -> bool:
+async def follow_cluster(parts: Parts, resources: Resources, stopping: asyncio.Event) -> bool:
     """Runs until `stopping`, and returns whether the node is no longer selected."""
+    options = parts.options
     async with Client(find_access(options.kubeconfig, options.context), AGENT) as client:
 
         def status_changed(old: TopologyStatus | None, new: TopologyStatus | None) -> None:
@@ -37,15 +37,16 @@ async def follow_cluster(options: Options, resources: Resources, watcher: Watche
             status_changed,
             fieldSelector=f"metadata.name={options.node}",
         )
-        reporter = Reporter(options, resources, watcher, statuses)
+        reporter = Reporter(parts, resources, statuses)
         resources.on_change = reporter.queue.add
         pods = Informer(
             client,
             kinds.POD,
             decode_pod,
-            lambda *_: reporter.queue.add(),
+            lambda *_: parts.keeper.wake(),
             fieldSelector=f"spec.nodeName={options.node}",
         )
+        parts.keeper.pods = pods.items
 
         def not_ready() -> str | None:
             return resources.registration_failure() or (None if reporter.has_reported else "no report is written yet")

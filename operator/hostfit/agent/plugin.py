@@ -9,6 +9,7 @@ from collections.abc import Callable
 
 import grpc
 
+from hostfit.agent.allocation import Allocator
 from hostfit.agent.inventory import Inventory
 from hostfit.agent.service import DevicePluginService
 from hostfit.agent.waiting import wait_and_clear
@@ -51,15 +52,18 @@ def _identity(path: str) -> tuple[int, int] | None:
 
 
 class DevicePlugin:
-    def __init__(self, inventory: Inventory, folder: str, watcher: Watcher, on_change: Callable[[], None]) -> None:
+    def __init__(
+        self, inventory: Inventory, allocator: Allocator, folder: str, watcher: Watcher, on_change: Callable[[], None]
+    ) -> None:
         self._inventory = inventory
+        self._allocator = allocator
         self._folder = folder
         self._kubelet_socket = os.path.join(folder, KUBELET_SOCKET)
         self._on_change = on_change
         self._wake = asyncio.Event()
         self._watch = watcher.root("/", self._wake.set)
         self._server: grpc.aio.Server | None = None
-        self._service = DevicePluginService(inventory, self._stream_changed)
+        self._service = DevicePluginService(inventory, allocator, self._stream_changed)
         self._endpoint = ""
         self.error: str | None = None
 
@@ -78,7 +82,7 @@ class DevicePlugin:
     async def start(self) -> None:
         # A new name each time: when a grpcio server stops, it unlinks its path, whoever listens there by then.
         self._endpoint = f"{SOCKET_PREFIX}{os.urandom(6).hex()}.sock"
-        self._service = DevicePluginService(self._inventory, self._stream_changed)
+        self._service = DevicePluginService(self._inventory, self._allocator, self._stream_changed)
         server = grpc.aio.server(options=[("grpc.max_receive_message_length", 16 * 1024 * 1024)])
         add_DevicePluginServicer_to_server(self._service, server)
         try:

@@ -2,19 +2,13 @@
 
 from collections.abc import Iterable
 
+from hostfit.agent.books import Books
 from hostfit.agent.resource import ServedResource
+from hostfit.agent.resource_report import resource_report
 from hostfit.api.kubelet import KubeletSettings
-from hostfit.api.resourcereport import MAX_LISTED_DEVICES, DeviceReport, ResourceReport
 from hostfit.api.topologystatus import AgentInfo, NodeReport, Summary
 from hostfit.api.zones import Amounts, Zone
 from hostfit.host.topology import Machine
-from hostfit.rpc import podresources_pb2 as wire
-
-Books = tuple[wire.AllocatableResourcesResponse, wire.ListPodResourcesResponse]
-
-
-def _containers(books: Books) -> list[wire.ContainerResources]:
-    return [container for pod in books[1].pod_resources for container in pod.containers]
 
 
 def _zones(machine: Machine, books: Books | None) -> tuple[Zone, ...]:
@@ -23,40 +17,11 @@ def _zones(machine: Machine, books: Books | None) -> tuple[Zone, ...]:
         cpus = {cpu for core in zone.cores for cpu in core.cpus}
         amounts = Amounts(capacity=len(cpus))
         if books:
-            allocatable = cpus.intersection(books[0].cpu_ids)
-            free = allocatable.difference(*(container.cpu_ids for container in _containers(books)))
+            allocatable = cpus & books.allocatable_cpus
+            free = allocatable.difference(*(holding.cpus for holding in books.holdings))
             amounts = Amounts(capacity=len(cpus), allocatable=len(allocatable), free=len(free))
         zones.append(Zone(id=zone.id, cpus=amounts))
     return tuple(zones)
-
-
-def _resource(resource: ServedResource, books: Books | None) -> ResourceReport:
-    inventory = resource.inventory
-    devices = sorted(inventory.devices.values(), key=lambda device: device.healthy)
-    shares = {share for device in devices if device.healthy for share in device.share_ids()}
-    held = {
-        share
-        for container in (_containers(books) if books else ())
-        for item in container.devices
-        if item.resource_name == inventory.resource_name
-        for share in item.device_ids
-    }
-    return ResourceReport(
-        name=inventory.assignment.name,
-        uid=inventory.assignment.uid,
-        observed_generation=inventory.assignment.generation,
-        resource_name=inventory.resource_name,
-        registered=resource.plugin.registered,
-        error=resource.plugin.error,
-        healthy_devices=sum(device.healthy for device in devices),
-        shares=len(shares),
-        free_shares=len(shares - held) if books else None,
-        devices=tuple(
-            DeviceReport(id=d.id, path=d.path, healthy=d.healthy, problem=d.problem, shares=d.shares)
-            for d in devices[:MAX_LISTED_DEVICES]
-        ),
-        unmatched=inventory.unmatched[:MAX_LISTED_DEVICES],
-    )
 
 
 def _fraction(free: int | None, total: int | None) -> str:
@@ -67,7 +32,8 @@ def build_report(
     agent: AgentInfo, machine: Machine, settings: KubeletSettings, books: Books | None, served: Iterable[ServedResource]
 ) -> NodeReport:
     zones = _zones(machine, books)
-    resources = tuple(sorted((_resource(resource, books) for resource in served), key=lambda report: report.name))
+    reports = (resource_report(item.inventory, item.plugin, holders_known=books is not None) for item in served)
+    resources = tuple(sorted(reports, key=lambda report: report.name))
     free_shares = sum(resource.free_shares or 0 for resource in resources) if books else None
     summary = Summary(
         alignment=settings.topology_manager_policy or "unknown",

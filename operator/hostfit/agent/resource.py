@@ -1,32 +1,39 @@
 """One served resource: its scanners feed its inventory, which its plugin offers to the kubelet."""
 
 import asyncio
+import logging
 from collections.abc import Callable
 
+from hostfit.agent.allocation import Allocator
 from hostfit.agent.inventory import Inventory
-from hostfit.agent.options import Options
+from hostfit.agent.ledger import holders_of
+from hostfit.agent.links import Links
+from hostfit.agent.parts import Parts
 from hostfit.agent.plugin import DevicePlugin
 from hostfit.agent.scanner import Scanner
 from hostfit.api.hostpathdevice import DeviceEntry
 from hostfit.api.topologystatus import Assignment
-from hostfit.host.watch import Watcher
+from hostfit.host.root import HostRoot
+
+log = logging.getLogger(__name__)
 
 WITHDRAW_SECONDS = 1.0
 
 
 class ServedResource:
-    def __init__(
-        self, assignment: Assignment, options: Options, watcher: Watcher, on_change: Callable[[], None]
-    ) -> None:
-        self._options = options
-        self._watcher = watcher
+    def __init__(self, assignment: Assignment, parts: Parts, on_change: Callable[[], None]) -> None:
+        options = parts.options
+        self._parts = parts
         self._on_change = on_change
         self._wanted = assignment
         self._scanners: dict[DeviceEntry, Scanner] = {}
-        self._scanned = asyncio.Event()
+        self._links = Links(options.state_dir, assignment.resource_name)
+        self.scanned = asyncio.Event()
         self.inventory = Inventory(assignment)
-        self.plugin = DevicePlugin(self.inventory, options.device_plugin_dir, watcher, on_change)
+        allocator = Allocator(self.inventory, self._links, HostRoot(options.host_root))
+        self.plugin = DevicePlugin(self.inventory, allocator, options.device_plugin_dir, parts.watcher, on_change)
         self.configure(assignment)
+        self.books_changed()
 
     def configure(self, assignment: Assignment) -> None:
         """Takes effect once each new entry is scanned, so the kubelet never sees a gap."""
@@ -35,23 +42,38 @@ class ServedResource:
             self._scanners.pop(entry).task.cancel()
         for entry in assignment.devices:
             if entry not in self._scanners:
-                self._scanners[entry] = Scanner(entry, self._options.host_root, self._watcher, self._refresh)
-        self._refresh()
+                self._scanners[entry] = Scanner(entry, self._parts, self._scan_changed)
+        self._scan_changed()
 
-    def _refresh(self) -> None:
+    def books_changed(self) -> None:
+        """While the kubelet is away, its last word on who holds what stands."""
+        if books := self._parts.keeper.books:
+            inventory = self.inventory
+            inventory.set_holders(holders_of(books.holdings, inventory.resource_name))
+            self.plugin.announce()
+            # Only the API's pods show what init containers hold.
+            if self.scanned.is_set() and self._parts.keeper.pods:
+                self._links.keep_only(inventory.devices.keys() | inventory.held.keys())
+
+    def _scan_changed(self) -> None:
         scans = [self._scanners[entry].scan for entry in self._wanted.devices]
         if None in scans:
             return
-        listing = self.inventory.listing
         self.inventory.update(self._wanted, [scan for scan in scans if scan is not None])
-        if self.inventory.listing is not listing:
-            self.plugin.announce()
-        self._scanned.set()
+        self.plugin.announce()
+        try:
+            self._links.follow(self.inventory.devices)
+        except OSError as error:
+            # Each container start tries again, and fails with the cause.
+            log.error("cannot update the links of %s: %s", self.inventory.resource_name, error)
+        self.scanned.set()
         self._on_change()
 
     async def run(self) -> None:
         try:
-            await self._scanned.wait()
+            await self.scanned.wait()
+            # The first list must already withhold what another plugin's pods hold.
+            await self._parts.keeper.tried.wait()
             await self.plugin.serve()
         finally:
             for scanner in self._scanners.values():

@@ -3,53 +3,74 @@
 import asyncio
 from collections.abc import Callable, Sequence
 
-from hostfit.agent.options import Options
+from hostfit.agent import saved
+from hostfit.agent.links import remove_links_except
+from hostfit.agent.parts import Parts
 from hostfit.agent.plugin import remove_stale_sockets
 from hostfit.agent.resource import ServedResource
 from hostfit.api.topologystatus import Assignment
-from hostfit.host.watch import Watcher
 
 
 class Resources:
-    def __init__(self, options: Options, watcher: Watcher) -> None:
-        self._options = options
-        self._watcher = watcher
-        self._wanted: Sequence[Assignment] = ()
+    def __init__(self, parts: Parts) -> None:
+        self._parts = parts
+        self._saved = saved.load(parts.options.state_dir, parts.options.node)
+        self._wanted: Sequence[Assignment] | None = None
         self._wanted_changed = asyncio.Event()
         self._tasks: dict[str, asyncio.Task[None]] = {}
         self.served: dict[str, ServedResource] = {}
         self.on_change: Callable[[], None] = lambda: None
+        parts.keeper.listeners.append(self._books_changed)
+        if self._saved is not None:
+            self.assign(self._saved)
 
     def assign(self, assignments: Sequence[Assignment]) -> None:
         if assignments != self._wanted:
             self._wanted = assignments
             self._wanted_changed.set()
 
+    @property
+    def all_registered(self) -> bool:
+        registered = [resource for resource in self.served.values() if resource.plugin.registered]
+        return len(registered) == len(self._wanted or ())
+
     def registration_failure(self) -> str | None:
-        """Why nothing can be registered. One resource that fails alone does not make the agent unready."""
-        errors = [resource.plugin.error for resource in self.served.values()]
-        return errors[0] if errors and all(errors) else None
+        """Why nothing is registered. One resource that fails alone does not make the agent unready."""
+        plugins = [resource.plugin for resource in self.served.values()]
+        return plugins[0].error if plugins and all(plugin.error for plugin in plugins) else None
+
+    def _books_changed(self) -> None:
+        for resource in self.served.values():
+            resource.books_changed()
+        self.on_change()
 
     async def run(self) -> None:
-        remove_stale_sockets(self._options.device_plugin_dir)
+        options = self._parts.options
+        remove_stale_sockets(options.device_plugin_dir)
         async with asyncio.TaskGroup() as tasks:
             while True:
                 await self._wanted_changed.wait()
                 self._wanted_changed.clear()
+                assignments = tuple(self._wanted or ())
+                # Saved first, so that whatever the kubelet has handed out is served again after a restart.
+                if assignments != self._saved:
+                    await asyncio.to_thread(saved.save, options.state_dir, options.node, assignments)
+                    self._saved = assignments
                 # By resource name, so that one HostPathDevice takes over from another on the same registration.
-                wanted = {assignment.resource_name: assignment for assignment in self._wanted}
+                wanted = {assignment.resource_name: assignment for assignment in assignments}
                 for name, assignment in wanted.items():
                     if name in self.served:
                         self.served[name].configure(assignment)
                     else:
-                        resource = ServedResource(assignment, self._options, self._watcher, lambda: self.on_change())
-                        self.served[name] = resource
+                        resource = self.served[name] = ServedResource(assignment, self._parts, lambda: self.on_change())
                         self._tasks[name] = tasks.create_task(resource.run())
                 await asyncio.gather(*map(self._remove, self.served.keys() - wanted.keys()))
+                remove_links_except(options.state_dir, wanted)
                 self.on_change()
 
     async def withdraw_all(self) -> None:
         await asyncio.gather(*map(self._remove, list(self.served)))
+        saved.erase(self._parts.options.state_dir)
 
     async def _remove(self, name: str) -> None:
         resource, task = self.served.pop(name), self._tasks.pop(name)

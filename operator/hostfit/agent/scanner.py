@@ -7,31 +7,34 @@ import logging
 import threading
 from collections.abc import Callable
 
+from hostfit.agent.parts import Parts
 from hostfit.agent.waiting import wait_and_clear
 from hostfit.api.hostpathdevice import DeviceEntry
 from hostfit.host.devices import Scan
 from hostfit.host.discovery import scan_entry
-from hostfit.host.watch import Watcher
 
 log = logging.getLogger(__name__)
 
-RESCAN_SECONDS = 30
+RESCAN_SECONDS = 20
+# sysfs changes a moment before or after /dev does, and sends no event of its own.
+SETTLE_SECONDS = 1
 HUNG_SECONDS = 3
 # Keeps a folder that changes all the time from taking a whole core.
 REST_SECONDS = 0.01
 
 
 class Scanner:
-    def __init__(self, entry: DeviceEntry, host_root: str, watcher: Watcher, on_scan: Callable[[], None]) -> None:
+    def __init__(self, entry: DeviceEntry, parts: Parts, on_scan: Callable[[], None]) -> None:
         self._entry = entry
         self._on_scan = on_scan
         self._changed = asyncio.Event()
-        self._root = watcher.root(host_root, self._changed.set)
+        self._root = parts.watcher.root(parts.options.host_root, self._changed.set)
+        self._usb_names = parts.usb_names
         self.scan: Scan | None = None
         self.task = asyncio.create_task(self._run())
 
     async def _run(self) -> None:
-        loop = asyncio.get_running_loop()
+        loop, woken = asyncio.get_running_loop(), False
         with self._root.lifetime():
             while True:
                 result: asyncio.Future[Scan] = loop.create_future()
@@ -43,15 +46,15 @@ class Scanner:
                     self._publish(self._hung())
                 self._publish(await result)
                 await asyncio.sleep(min(max(REST_SECONDS, 4 * (loop.time() - started)), 1))
-                await wait_and_clear(self._changed, RESCAN_SECONDS)
+                woken = await wait_and_clear(self._changed, SETTLE_SECONDS if woken else RESCAN_SECONDS)
 
     def _scan(self, result: asyncio.Future[Scan]) -> None:
         self._root.start_over()
         try:
-            scan = scan_entry(self._root, self._entry)
+            scan = scan_entry(self._root, self._entry, self._usb_names)
         except Exception as error:  # Whatever is wrong with one entry must not stop the others.
-            log.exception("scanning %s failed", self._entry.path)
-            scan = Scan(unmatched=(f"{self._entry.path} cannot be scanned: {error}",))
+            log.exception("scanning %s failed", self._entry.selector)
+            scan = Scan(unmatched=(f"{self._entry.selector} cannot be scanned: {error}",))
 
         def deliver() -> None:
             if not result.done():
@@ -63,7 +66,7 @@ class Scanner:
     def _hung(self) -> Scan:
         problem = "is on a filesystem that does not answer"
         devices = tuple(dataclasses.replace(device, problem=problem) for device in (self.scan or Scan()).devices)
-        return Scan(devices, () if devices else (f"{self._entry.path} {problem}",))
+        return Scan(devices, () if devices else (f"{self._entry.selector} {problem}",))
 
     def _publish(self, scan: Scan) -> None:
         if scan != self.scan:

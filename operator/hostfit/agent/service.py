@@ -6,7 +6,9 @@ from typing import Any
 
 import grpc
 
-from hostfit.agent.inventory import Inventory, UnavailableError
+from hostfit.agent.allocation import Allocator, UnavailableError
+from hostfit.agent.inventory import Inventory
+from hostfit.agent.shares import spread
 from hostfit.rpc import deviceplugin_pb2 as wire
 from hostfit.rpc.deviceplugin_pb2_grpc import DevicePluginServicer
 
@@ -16,7 +18,8 @@ Context = grpc.aio.ServicerContext[Any, Any]
 class DevicePluginService(DevicePluginServicer):
     """Serves one registration. `on_stream` is called when a stream opens, gets a new list or ends."""
 
-    def __init__(self, inventory: Inventory, on_stream: Callable[[], None]) -> None:
+    def __init__(self, inventory: Inventory, allocator: Allocator, on_stream: Callable[[], None]) -> None:
+        self._allocator = allocator
         self._inventory = inventory
         self._on_stream = on_stream
         self._streams: set[asyncio.Event] = set()
@@ -27,7 +30,7 @@ class DevicePluginService(DevicePluginServicer):
         return bool(self._streams)
 
     def announce(self) -> None:
-        """The inventory's list has changed."""
+        """The inventory's list may have changed."""
         for changed in self._streams:
             changed.set()
 
@@ -44,12 +47,14 @@ class DevicePluginService(DevicePluginServicer):
         self._streams.add(changed)
         # A generator that is cancelled between two sends gets no `finally` until it is collected.
         context.add_done_callback(ended)  # type: ignore[arg-type]
+        listing = None
         while True:
             changed.clear()
-            listing = self._inventory.listing
-            yield listing
-            self.sent = listing
-            self._on_stream()
+            if listing is not self._inventory.listing:
+                listing = self._inventory.listing
+                yield listing
+                self.sent = listing
+                self._on_stream()
             await changed.wait()
 
     async def GetPreferredAllocation(
@@ -58,8 +63,11 @@ class DevicePluginService(DevicePluginServicer):
         return wire.PreferredAllocationResponse(
             container_responses=[
                 wire.ContainerPreferredAllocationResponse(
-                    deviceIDs=self._inventory.prefer(
-                        item.available_deviceIDs, item.must_include_deviceIDs, item.allocation_size
+                    deviceIDs=spread(
+                        self._inventory.devices,
+                        item.available_deviceIDs,
+                        item.must_include_deviceIDs,
+                        item.allocation_size,
                     )
                 )
                 for item in request.container_requests
@@ -68,7 +76,7 @@ class DevicePluginService(DevicePluginServicer):
 
     async def Allocate(self, request: wire.AllocateRequest, context: Context) -> wire.AllocateResponse:
         try:
-            answers = [self._inventory.allocate(item.devices_ids) for item in request.container_requests]
+            answers = [self._allocator.allocate(item.devices_ids) for item in request.container_requests]
         except UnavailableError as error:
             await context.abort(grpc.StatusCode.FAILED_PRECONDITION, str(error))
         return wire.AllocateResponse(container_responses=answers)
@@ -77,7 +85,7 @@ class DevicePluginService(DevicePluginServicer):
         self, request: wire.PreStartContainerRequest, context: Context
     ) -> wire.PreStartContainerResponse:
         try:
-            self._inventory.require(request.devices_ids)
+            self._allocator.before_start(request.devices_ids)
         except UnavailableError as error:
             await context.abort(grpc.StatusCode.FAILED_PRECONDITION, str(error))
         return wire.PreStartContainerResponse()

@@ -10,6 +10,10 @@ class View(msgspec.Struct, rename="camel", frozen=True, gc=False, kw_only=True):
     """Part of an object."""
 
 
+class Annotations(View, frozen=True):
+    static_uid: str | None = msgspec.field(name="kubernetes.io/config.mirror", default=None)
+
+
 class Meta(View, frozen=True):
     name: str = ""
     namespace: str = ""
@@ -17,6 +21,7 @@ class Meta(View, frozen=True):
     creation_timestamp: str | None = None
     deletion_timestamp: str | None = None
     labels: dict[str, str] = {}
+    annotations: Annotations = Annotations()
 
 
 class ConditionView(View, frozen=True):
@@ -68,6 +73,7 @@ class ContainerStatus(View, frozen=True):
 
 class PodStatus(View, frozen=True):
     phase: str = "Pending"
+    start_time: str | None = None
     conditions: tuple[ConditionView, ...] = ()
     container_statuses: tuple[ContainerStatus, ...] = ()
 
@@ -80,6 +86,15 @@ class Pod(View, frozen=True):
     @property
     def ready(self) -> bool:
         return self.metadata.deletion_timestamp is None and _is_ready(self.status.conditions)
+
+    @property
+    def finished(self) -> bool:
+        return self.status.phase in ("Succeeded", "Failed")
+
+    @property
+    def kubelet_uid(self) -> str:
+        """A static pod has another UID on its node than its mirror has in the API."""
+        return self.metadata.annotations.static_uid or self.metadata.uid
 
     @property
     def waiting_for(self) -> str | None:

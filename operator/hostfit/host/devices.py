@@ -1,18 +1,30 @@
-"""Devices as discovery finds them."""
+"""Devices as discovery finds them, and their IDs."""
 
+import hashlib
+import os
+import re
 from dataclasses import dataclass
 from typing import NamedTuple
+
+COMPANION = "with "
+_SHARE_ID = re.compile(r"[A-Za-z0-9]{0,12}\.[0-9a-f]{10}-[0-9]+")
 
 
 class Grant(NamedTuple):
     """One device node or one mount that a holder gets."""
 
+    slot: str
+    """Its role in the device, which stays when its path changes."""
     host_path: str
     """Without symlinks."""
     container_path: str
     is_device_node: bool
     permissions: str
     read_only: bool
+
+    @property
+    def is_companion(self) -> bool:
+        return self.slot.startswith(COMPANION)
 
 
 @dataclass(frozen=True, slots=True)
@@ -22,18 +34,15 @@ class Device:
     shares: int
     grants: tuple[Grant, ...] = ()
     problem: str | None = None
+    real_path: str | None = None
+    zone: int | None = None
+    mode: int | None = None
+    group: int | None = None
+    usb: str | None = None
 
     @property
     def healthy(self) -> bool:
         return self.problem is None
-
-    def share_ids(self) -> list[str]:
-        return [f"{self.id}-{share}" for share in range(self.shares)]
-
-
-def device_of(share_id: str) -> str:
-    """The ID of the device that a share belongs to."""
-    return share_id.rpartition("-")[0]
 
 
 class Scan(NamedTuple):
@@ -41,3 +50,28 @@ class Scan(NamedTuple):
 
     devices: tuple[Device, ...] = ()
     unmatched: tuple[str, ...] = ()
+    refused: str | None = None
+
+
+def digest(text: str) -> str:
+    return hashlib.sha256(os.fsencode(text)).hexdigest()[:10]
+
+
+def device_id(label: str, identity: str) -> str:
+    """The kubelet keeps IDs in its checkpoint, so this form must never change."""
+    return f"{re.sub('[^A-Za-z0-9]', '', label)[:12]}.{digest(identity)}"
+
+
+def device_of(share_id: str) -> str:
+    """The ID of the device that a share belongs to."""
+    return share_id.rpartition("-")[0]
+
+
+def is_ours(share_id: str) -> bool:
+    """False for an ID that another device plugin issued under the same resource name."""
+    return _SHARE_ID.fullmatch(share_id) is not None
+
+
+def printable(text: str) -> str:
+    """A file's name may hold anything, and goes into JSON and onto terminals."""
+    return text if text.isprintable() else "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text)

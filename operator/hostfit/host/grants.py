@@ -24,17 +24,21 @@ def is_device_node(mode: int) -> bool:
     return stat.S_ISCHR(mode) or stat.S_ISBLK(mode)
 
 
-def grants_for(root: HostRoot, real: str, container_path: str, permissions: str, read_only: bool) -> Iterator[Grant]:
+def grants_for(root: HostRoot, wanted: Grant) -> Iterator[Grant]:
+    """Settles what kind of grant a path needs, and opens a folder under /dev into its members."""
+    real = wanted.host_path
     mode = os.lstat(root.inside(real)).st_mode
     if not (stat.S_ISDIR(mode) and in_dev(real)):
-        yield Grant(real, container_path, is_device_node(mode), permissions, read_only)
+        yield wanted._replace(is_device_node=is_device_node(mode))
         return
     # Mounting the folder would show its nodes and open none, since the device cgroup would not list them.
-    for name in names_in(root, real):
+    for name in filter(str.isprintable, names_in(root, real)):
         try:
             member = root.resolve(f"{real}/{name}")
             linked_folder = member != f"{real}/{name}" and os.path.isdir(root.inside(member))
             if in_dev(member) and not linked_folder:
-                yield from grants_for(root, member, f"{container_path.rstrip('/')}/{name}", permissions, read_only)
+                inside = f"{wanted.container_path.rstrip('/')}/{name}"
+                slot = f"{wanted.slot}/{name}"
+                yield from grants_for(root, wanted._replace(slot=slot, host_path=member, container_path=inside))
         except OSError:
             continue  # It dangles, or has just gone.

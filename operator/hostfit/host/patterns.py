@@ -1,10 +1,21 @@
 """Globs over the node's paths. `*`, `?` and `[...]` match within one segment, hidden names included."""
 
+import errno
 import os
-from collections.abc import Iterator
+import re
 from fnmatch import fnmatchcase
 
+from hostfit.api.hostpathdevice import MAX_MATCHES
 from hostfit.host.root import HostRoot
+
+
+class LimitError(Exception):
+    """An entry matches more than is ever meant."""
+
+
+def natural(name: str) -> list[str | int]:
+    """A sort key that puts card2 before card10, so that nodes of one card pair up whatever follows the number."""
+    return [int(piece) if index % 2 else piece for index, piece in enumerate(re.split("([0-9]+)", name))]
 
 
 def is_glob(text: str) -> bool:
@@ -25,24 +36,28 @@ def names_in(root: HostRoot, folder: str, pattern: str = "*") -> list[str]:
     try:
         real = root.resolve(folder)
         root.looking_in(real, pattern)
-        return sorted(name for name in os.listdir(root.inside(real)) if name_matches(name, pattern))
-    except (FileNotFoundError, NotADirectoryError):
-        return []
+        return sorted((name for name in os.listdir(root.inside(real)) if name_matches(name, pattern)), key=natural)
+    except OSError as error:
+        if error.errno in (errno.ENOENT, errno.ENOTDIR, errno.ELOOP):
+            return []
+        raise
 
 
-def expand(root: HostRoot, pattern: str) -> Iterator[str]:
-    """The paths that a glob matches, lazily and in order. A literal path matches itself, present or not."""
-    if is_glob(pattern):
-        yield from _expand(root, "", segments(pattern))
-    else:
-        yield "/" + "/".join(segments(pattern))
+def expand(root: HostRoot, pattern: str) -> list[str]:
+    """The paths that a glob matches, in natural order. A literal path matches itself, present or not."""
+    parts = segments(pattern)
+    if not is_glob(pattern):
+        return ["/" + "/".join(parts)]
+    paths = [""]
+    for part in parts[:-1]:
+        paths = _step(root, paths, part, pattern) if is_glob(part) else [f"{path}/{part}" for path in paths]
+    return _step(root, paths, parts[-1], pattern)
 
 
-def _expand(root: HostRoot, folder: str, rest: list[str]) -> Iterator[str]:
-    if not rest:
-        yield folder
-    elif is_glob(rest[0]) or len(rest) == 1:
-        for name in names_in(root, folder or "/", rest[0]):
-            yield from _expand(root, f"{folder}/{name}", rest[1:])
-    else:
-        yield from _expand(root, f"{folder}/{rest[0]}", rest[1:])
+def _step(root: HostRoot, folders: list[str], part: str, pattern: str) -> list[str]:
+    paths: list[str] = []
+    for folder in folders:
+        paths += (f"{folder}/{name}" for name in names_in(root, folder or "/", part))
+        if len(paths) > MAX_MATCHES:
+            raise LimitError(f"{pattern} matches more than {MAX_MATCHES} paths: write a narrower glob")
+    return paths
