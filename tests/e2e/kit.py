@@ -1,10 +1,13 @@
 """Builders and waits that the end-to-end tests share."""
 
+import json
 import re
+import sys
 
 from tests.lab.api import has_condition
 from tests.lab.install import NAMESPACE
 from tests.lab.namespace_lab import DEFAULT_NODES
+from tests.lab.paths import CHECKOUT
 from tests.lab.shell import wait_for
 
 API = "hostfit.io/v1alpha1"
@@ -171,6 +174,21 @@ class Kit:
     def label_node(self, node, key, value):
         self.later(self.lab.patch, "Node", node, {"metadata": {"labels": {key: None}}})
         self.lab.patch("Node", node, {"metadata": {"labels": {key: value}}})
+
+    def scratch(self, node, *paths):
+        """Returns the node, and removes these paths or globs from it after the test."""
+        self.later(self.lab.node(node).sh, f"rm -rf {' '.join(paths)}")
+        return self.lab.node(node)
+
+    def foreign_plugin(self, node, resource, zones):
+        """Runs another vendor's device plugin, with a device in each listed zone. Returns what stops it."""
+        host, name = self.lab.node(node).host, "plugin-" + resource.replace("/", "-")
+        host.start(name, [sys.executable, str(CHECKOUT / "tests/e2e/foreign_plugin.py"), resource, json.dumps(zones)])
+        self.later(host.stop, name)
+        return lambda: host.stop(name)
+
+    def exec(self, name, script):
+        return self.lab.kubectl("exec", name, "--", "sh", "-c", script).stdout
 
     def writes(self):
         """How many writes the API server has taken, by resource, leases and access checks aside."""

@@ -6,6 +6,7 @@ from tests.e2e.kit import device, policy
 from tests.lab.api import ApiError
 
 FUSE = "/dev/fuse"
+STICK = {"vendor": "0BDA", "product": "2838"}
 REFUSED = {
     "relative path": (device("x", "dev/fuse"), "write an absolute path"),
     "dots inside": (device("x", "/dev/../etc"), "without '..'"),
@@ -30,6 +31,15 @@ REFUSED = {
         device("x", FUSE, nodeSelector={"matchExpressions": [{"key": "a", "operator": "In"}]}),
         "give values with In",
     ),
+    "USB ID as a number": (device("x", {"usb": {"vendor": 2838, "product": "0403"}}), "four hex digits in quotes"),
+    "short USB ID": (device("x", {"usb": {"vendor": "403", "product": "0403"}}), "four hex digits in quotes"),
+    "serial as a number": (device("x", {"usb": {**STICK, "serial": 1}}), "serial number in quotes"),
+    "port": (device("x", {"usb": {**STICK, "port": "usb1"}}), "as sysfs names it"),
+    "path and usb": (device("x", {"path": FUSE, "usb": STICK}), "either path or usb"),
+    "neither": (device("x", {"shares": 1}), "either path or usb"),
+    "relative companion": (device("x", {"path": FUSE, "with": [{"path": "x"}]}), "write an absolute path"),
+    "negative zone": (device("x", {"path": FUSE, "numaNode": -1}), "from 0 to 63"),
+    "too many shares in all": (device("x", *[{"path": FUSE, "shares": 10_000}] * 6), "at most 50000 shares"),
     "zero zones": (policy("x", require={"minZones": 0}), "write minZones of 1 or more"),
 }
 

@@ -13,6 +13,7 @@ from hostfit.agent.options import Options
 from hostfit.agent.waiting import wait_and_clear
 from hostfit.api.builtin import Pod
 from hostfit.host.checkpoints import CheckpointError, read_devices
+from hostfit.host.devices import is_ours
 from hostfit.host.patterns import names_in
 from hostfit.host.watch import Watcher
 from hostfit.rpc import podresources_pb2 as wire
@@ -32,6 +33,8 @@ CALL_SECONDS = 3
 class Books:
     allocatable_cpus: frozenset[int]
     holdings: list[Holding]
+    offered_by_us: frozenset[str]
+    """The resources of which the kubelet has a healthy device of ours."""
 
 
 class BookKeeper:
@@ -72,6 +75,7 @@ class BookKeeper:
     async def _read(self) -> Books:
         root, options = self._root, self._options
         root.start_over()
+        root.looking_in(root.resolve(options.device_plugin_dir), "*.sock")
         async with unix_channel(root.local(posixpath.join(options.kubelet_root, "pod-resources/kubelet.sock"))) as link:
             kubelet = PodResourcesListerStub(link)
             allocatable = await kubelet.GetAllocatableResources(
@@ -81,4 +85,9 @@ class BookKeeper:
         # Pods before checkpoints: whatever a pod that is seen as admitted holds is then in them.
         started = set(names_in(root, posixpath.join(options.kubelet_root, "pods")))
         devices = read_devices(root, options.device_plugin_dir)
-        return Books(frozenset(allocatable.cpu_ids), holdings(self.pods, started, devices, listed.pod_resources))
+        # All devices of a resource come from one plugin, so any of them tells which.
+        samples = {entry.resource_name: entry for entry in allocatable.devices}
+        offered = frozenset(name for name, entry in samples.items() if any(map(is_ours, entry.device_ids)))
+        return Books(
+            frozenset(allocatable.cpu_ids), holdings(self.pods, started, devices, listed.pod_resources), offered
+        )

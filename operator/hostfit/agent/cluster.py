@@ -48,8 +48,14 @@ async def follow_cluster(parts: Parts, resources: Resources, stopping: asyncio.E
         )
         parts.keeper.pods = pods.items
 
+        starting = True
+
         def not_ready() -> str | None:
-            return resources.registration_failure() or (None if reporter.has_reported else "no report is written yet")
+            nonlocal starting
+            problem = resources.registration_failure(starting=starting)
+            problem = problem or (None if reporter.has_reported else "no report is written yet")
+            starting = starting and problem is not None
+            return problem
 
         # Restarting would not bring the API server back, and would take the devices away meanwhile.
         probes = probe_app(not_live=lambda: None, not_ready=not_ready)

@@ -65,6 +65,7 @@ class DevicePlugin:
         self._server: grpc.aio.Server | None = None
         self._service = DevicePluginService(inventory, allocator, self._stream_changed)
         self._endpoint = ""
+        self._restart_cause: str | None = None
         self.error: str | None = None
 
     @property
@@ -78,6 +79,10 @@ class DevicePlugin:
 
     def announce(self) -> None:
         self._service.announce()
+
+    def start_over(self, cause: str) -> None:
+        self._restart_cause = cause
+        self._wake.set()
 
     async def start(self) -> None:
         # A new name each time: when a grpcio server stops, it unlinks its path, whoever listens there by then.
@@ -142,6 +147,7 @@ class DevicePlugin:
 
     async def _session(self) -> str:
         """Serves one registration, and returns why it ended."""
+        self._restart_cause = None
         self._watch.start_over()
         self._watch.looking_in(self._folder, KUBELET_SOCKET)
         kubelet = _identity(self._kubelet_socket)
@@ -154,6 +160,8 @@ class DevicePlugin:
         await self.register()
         deadline = time.monotonic() + STREAM_SECONDS
         while True:
+            if self._restart_cause:
+                return self._restart_cause
             if _identity(self._kubelet_socket) != kubelet:
                 return "the kubelet restarted"
             if _identity(os.path.join(self._folder, self._endpoint)) is None:

@@ -18,6 +18,7 @@ from hostfit.host.root import HostRoot
 log = logging.getLogger(__name__)
 
 WITHDRAW_SECONDS = 1.0
+DOUBT_SECONDS = 1.5
 
 
 class ServedResource:
@@ -29,6 +30,7 @@ class ServedResource:
         self._scanners: dict[DeviceEntry, Scanner] = {}
         self._links = Links(options.state_dir, assignment.resource_name)
         self.scanned = asyncio.Event()
+        self._doubt = asyncio.Event()
         self.inventory = Inventory(assignment)
         allocator = Allocator(self.inventory, self._links, HostRoot(options.host_root))
         self.plugin = DevicePlugin(self.inventory, allocator, options.device_plugin_dir, parts.watcher, on_change)
@@ -51,6 +53,7 @@ class ServedResource:
             inventory = self.inventory
             inventory.set_holders(holders_of(books.holdings, inventory.resource_name))
             self.plugin.announce()
+            self._doubt.set()
             # Only the API's pods show what init containers hold.
             if self.scanned.is_set() and self._parts.keeper.pods:
                 self._links.keep_only(inventory.devices.keys() | inventory.held.keys())
@@ -74,10 +77,33 @@ class ServedResource:
             await self.scanned.wait()
             # The first list must already withhold what another plugin's pods hold.
             await self._parts.keeper.tried.wait()
-            await self.plugin.serve()
+            async with asyncio.TaskGroup() as tasks:
+                tasks.create_task(self.plugin.serve())
+                tasks.create_task(self._reclaim())
         finally:
             for scanner in self._scanners.values():
                 scanner.task.cancel()
+
+    def _displaced(self) -> bool:
+        books, inventory = self._parts.keeper.books, self.inventory
+        if books is None or inventory.resource_name in books.offered_by_us or not self.plugin.up_to_date:
+            return False
+        return any(not inventory.problem(device) for device in inventory.devices.values())
+
+    async def _reclaim(self) -> None:
+        """When another plugin registers our name, the kubelet forgets us and yet leaves our stream open."""
+        while True:
+            await self._doubt.wait()
+            self._doubt.clear()
+            listing = self.inventory.listing
+            # The kubelet may only be slow, so look twice.
+            for _ in range(2):
+                if not self._displaced():
+                    break
+                self._parts.keeper.wake()
+                await asyncio.sleep(DOUBT_SECONDS)
+            if self._displaced() and listing is self.inventory.listing:
+                self.plugin.start_over("another plugin has taken its place")
 
     async def withdraw(self) -> None:
         """Sends an empty list. If the stream merely ended, the Node would keep the capacity for five minutes."""

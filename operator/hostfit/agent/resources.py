@@ -34,9 +34,14 @@ class Resources:
         registered = [resource for resource in self.served.values() if resource.plugin.registered]
         return len(registered) == len(self._wanted or ())
 
-    def registration_failure(self) -> str | None:
-        """Why nothing is registered. One resource that fails alone does not make the agent unready."""
+    def registration_failure(self, *, starting: bool) -> str | None:
+        """Why nothing is registered. One resource that fails alone does not make the agent unready.
+
+        A rollout must wait for a `starting` agent's first registration. Later, only a lasting failure counts.
+        """
         plugins = [resource.plugin for resource in self.served.values()]
+        if starting and self._wanted and not any(plugin.registered for plugin in plugins):
+            return "nothing is registered with the kubelet yet"
         return plugins[0].error if plugins and all(plugin.error for plugin in plugins) else None
 
     def _books_changed(self) -> None:
