@@ -4,7 +4,7 @@ import time
 
 import pytest
 
-from tests.e2e.kit import BASELINE, condition, device, policy
+from tests.e2e.kit import BASELINE, condition, device, pod, policy
 from tests.lab.install import NAMESPACE
 from tests.lab.shell import wait_for
 from tests.lab.sysfs import NodeSpec
@@ -38,16 +38,19 @@ def test_agents_follow_labels_and_taints_do_not_keep_them_away(lab, kit):
 
 @pytest.mark.made_up_hardware
 def test_a_new_node_is_served_and_a_deleted_one_forgotten(lab, kit):
-    kit.ready(device("fuse", FUSE))
+    """A pool that is scaled to zero: the pod waits, and the node that joins needs only its group's label."""
+    group = {"example.com/group": "fuse"}
+    kit.ready(device("fuse", FUSE, nodeSelector={"matchLabels": group}))
+    lab.apply(pod("waiting", {"hostfit.io/fuse": 1}, "exec 3<>/dev/fuse", tolerations=[{"operator": "Exists"}]))
     kit.later(lab.remove_node, "node-3")
-    lab.add_node("node-3", NodeSpec(zones=(0,), cores=4), taints=[{"key": "example.com/a", "effect": "NoExecute"}])
-    kit.wait_allocatable("node-3", "hostfit.io/fuse", 1, timeout=60)
+    lab.add_node("node-3", NodeSpec(zones=(0,), cores=4), group, [{"key": "example.com/a", "effect": "NoExecute"}])
+    assert kit.wait_phase("waiting", "Succeeded")["spec"]["nodeName"] == "node-3"
     assert kit.wait_condition("ts", "node-3")["status"]["summary"]["freeCPU"] == "3/3"
-    wait_for("three nodes", lambda: lab.get("hpd", "fuse")["status"]["readyNodes"] == 3)
+    kit.wait_condition("hpd", "fuse", reason="Registered")
 
     lab.remove_node("node-3")
-    wait_for("two nodes", lambda: lab.get("hpd", "fuse")["status"]["selectedNodes"] == 2)
-    assert lab.get("ts", "node-3") is None
+    kit.wait_condition("hpd", "fuse", reason="NoNodesSelected")
+    wait_for("its status to go", lambda: lab.get("ts", "node-3") is None)
 
 
 def test_one_resource_disturbs_no_other(lab, kit):
