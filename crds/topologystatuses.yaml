@@ -276,6 +276,35 @@ spec:
                 x-kubernetes-list-map-keys:
                 - type
                 x-kubernetes-list-type: map
+              devices:
+                description: Every vendor's devices that are in no zone, or in several.
+                items:
+                  description: Devices that are in no zone, or in several.
+                  properties:
+                    allocatable:
+                      description: What the kubelet may assign to pods. Absent when unknown, and for memory that the kubelet
+                        pins to no zone.
+                      type: integer
+                    capacity:
+                      description: All that the hardware has. Of another vendor's unhealthy devices, only those in use
+                        can be seen.
+                      type: integer
+                    free:
+                      description: What of that is not assigned. Absent likewise.
+                      type: integer
+                    name:
+                      description: The resource's name.
+                      type: string
+                    zones:
+                      description: The zones that each of them is in.
+                      items:
+                        type: integer
+                      type: array
+                  required:
+                  - capacity
+                  - name
+                  type: object
+                type: array
               kubelet:
                 description: The kubelet's settings that decide which pods it admits. An absent field is unknown.
                 properties:
@@ -328,6 +357,71 @@ spec:
                 default: -1
                 description: The generation that the operator last acted on; -1 until it has seen the resource.
                 type: integer
+              pods:
+                description: Exactly the pods that the figures include. One that is bound to the node and not here is
+                  still in flight.
+                items:
+                  description: A pod that the kubelet has admitted and that has not ended.
+                  properties:
+                    cpus:
+                      description: Its exclusive CPUs, those that its init containers left included.
+                      type: string
+                    devices:
+                      description: Its devices.
+                      items:
+                        description: An amount of one resource, in one set of zones.
+                        properties:
+                          amount:
+                            description: Bytes of memory, or a number of healthy devices.
+                            type: integer
+                          name:
+                            description: The resource's name.
+                            type: string
+                          zones:
+                            description: Empty for devices that are in no zone.
+                            items:
+                              type: integer
+                            type: array
+                        required:
+                        - name
+                        - amount
+                        type: object
+                      type: array
+                    memory:
+                      description: Its pinned memory and hugepages.
+                      items:
+                        description: An amount of one resource, in one set of zones.
+                        properties:
+                          amount:
+                            description: Bytes of memory, or a number of healthy devices.
+                            type: integer
+                          name:
+                            description: The resource's name.
+                            type: string
+                          zones:
+                            description: Empty for devices that are in no zone.
+                            items:
+                              type: integer
+                            type: array
+                        required:
+                        - name
+                        - amount
+                        type: object
+                      type: array
+                    name:
+                      description: Its name.
+                      type: string
+                    namespace:
+                      description: The pod's namespace.
+                      type: string
+                    uid:
+                      description: Its UID. Absent for a pod that only the kubelet knows.
+                      type: string
+                  required:
+                  - namespace
+                  - name
+                  type: object
+                type: array
               resources:
                 description: What the node found for each HostPathDevice.
                 items:
@@ -473,6 +567,11 @@ spec:
                 - freeCPU
                 - devices
                 type: object
+              unmodelled:
+                description: Settings of the kubelet that change admission in ways that hostfit cannot predict.
+                items:
+                  type: string
+                type: array
               zones:
                 description: The node's NUMA zones.
                 items:
@@ -482,20 +581,114 @@ spec:
                       description: Exclusive CPUs. None is allocatable unless the kubelet's CPU Manager policy is static.
                       properties:
                         allocatable:
-                          description: What the kubelet may assign to pods. Absent when unknown.
+                          description: What the kubelet may assign to pods. Absent when unknown, and for memory that the
+                            kubelet pins to no zone.
                           type: integer
                         capacity:
-                          description: All that the hardware has.
+                          description: All that the hardware has. Of another vendor's unhealthy devices, only those in
+                            use can be seen.
                           type: integer
                         free:
-                          description: What is not assigned. Absent when unknown.
+                          description: What of that is not assigned. Absent likewise.
                           type: integer
+                        freeCPUs:
+                          description: The free CPUs, such as 1-7,9.
+                          type: string
+                        reservedCPUs:
+                          description: The CPUs that are not allocatable, such as 0,8.
+                          type: string
+                        sockets:
+                          description: The cores.
+                          items:
+                            description: The zone's cores in one CPU package.
+                            properties:
+                              cores:
+                                description: The CPUs of each core, such as 0,8.
+                                items:
+                                  type: string
+                                type: array
+                              id:
+                                description: The package's ID.
+                                type: integer
+                            required:
+                            - id
+                            - cores
+                            type: object
+                          type: array
                       required:
                       - capacity
                       type: object
+                    devices:
+                      description: Every vendor's devices that are in this zone alone.
+                      items:
+                        properties:
+                          allocatable:
+                            description: What the kubelet may assign to pods. Absent when unknown, and for memory that
+                              the kubelet pins to no zone.
+                            type: integer
+                          capacity:
+                            description: All that the hardware has. Of another vendor's unhealthy devices, only those
+                              in use can be seen.
+                            type: integer
+                          free:
+                            description: What of that is not assigned. Absent likewise.
+                            type: integer
+                          name:
+                            description: The resource's name.
+                            type: string
+                        required:
+                        - capacity
+                        - name
+                        type: object
+                      type: array
+                    distances:
+                      description: The distance to each zone.
+                      items:
+                        description: How far another zone's memory is.
+                        properties:
+                          value:
+                            description: The firmware's figure, where 10 is local.
+                            type: integer
+                          zone:
+                            description: The other zone.
+                            type: integer
+                        required:
+                        - zone
+                        - value
+                        type: object
+                      type: array
                     id:
                       description: The kernel's ID of the zone.
                       type: integer
+                    memory:
+                      description: Memory and each size of hugepages, in bytes. The capacity of memory includes the hugepages.
+                      items:
+                        properties:
+                          allocatable:
+                            description: What the kubelet may assign to pods. Absent when unknown, and for memory that
+                              the kubelet pins to no zone.
+                            type: integer
+                          capacity:
+                            description: All that the hardware has. Of another vendor's unhealthy devices, only those
+                              in use can be seen.
+                            type: integer
+                          free:
+                            description: What of that is not assigned. Absent likewise.
+                            type: integer
+                          name:
+                            description: The resource's name.
+                            type: string
+                        required:
+                        - capacity
+                        - name
+                        type: object
+                      type: array
+                    memoryGroup:
+                      description: The zones that this zone's memory is assigned together with. Empty if none of it is
+                        assigned.
+                      items:
+                        type: integer
+                      type: array
                   required:
                   - id
                   - cpus

@@ -7,7 +7,7 @@ from hostfit.agent.resource import ServedResource
 from hostfit.agent.resource_report import resource_report
 from hostfit.api.kubelet import KubeletSettings
 from hostfit.api.topologystatus import AgentInfo, NodeReport, Summary
-from hostfit.api.zones import Amounts, Zone
+from hostfit.api.zones import Cpus, Zone
 from hostfit.host.topology import Machine
 
 
@@ -15,11 +15,11 @@ def _zones(machine: Machine, books: Books | None) -> tuple[Zone, ...]:
     zones = []
     for zone in machine.zones:
         cpus = {cpu for core in zone.cores for cpu in core.cpus}
-        amounts = Amounts(capacity=len(cpus))
+        amounts = Cpus(capacity=len(cpus))
         if books:
             allocatable = cpus & books.allocatable_cpus
             free = allocatable.difference(*(holding.cpus for holding in books.holdings))
-            amounts = Amounts(capacity=len(cpus), allocatable=len(allocatable), free=len(free))
+            amounts = Cpus(capacity=len(cpus), allocatable=len(allocatable), free=len(free))
         zones.append(Zone(id=zone.id, cpus=amounts))
     return tuple(zones)
 

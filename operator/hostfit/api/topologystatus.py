@@ -5,9 +5,8 @@ from pydantic import Field
 from hostfit.api.base import Model, Resource
 from hostfit.api.conditions import Status
 from hostfit.api.hostpathdevice import Offer
-from hostfit.api.kubelet import KubeletSettings
 from hostfit.api.resourcereport import ResourceReport
-from hostfit.api.zones import Zone
+from hostfit.api.zones import Capacity
 
 
 class Assignment(Offer):
@@ -60,14 +59,11 @@ class Summary(Model):
     """Free and total shares of all HostPathDevices."""
 
 
-class NodeReport(Model):
+class NodeReport(Capacity):
     """The fields of the status that the agent writes."""
 
     agent: AgentInfo | None = None
     summary: Summary | None = None
-    kubelet: KubeletSettings | None = None
-    zones: tuple[Zone, ...] = ()
-    """The node's NUMA zones."""
     resources: tuple[ResourceReport, ...] = ()
     """What the node found for each HostPathDevice."""
 
