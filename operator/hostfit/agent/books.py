@@ -9,6 +9,7 @@ from dataclasses import dataclass
 import grpc
 
 from hostfit.agent.ledger import Holding, holdings
+from hostfit.agent.memory import release_free_memory
 from hostfit.agent.options import Options
 from hostfit.agent.waiting import wait_and_clear
 from hostfit.api.builtin import Pod
@@ -67,6 +68,8 @@ class BookKeeper:
                 for listener in self.listeners:
                     listener()
             self.tried.set()
+            # The kubelet's answers list every share, and are the largest things that the agent ever holds.
+            release_free_memory()
             # No event tells when the kubelet has let go of a pod that the API no longer has.
             unsettled = books is None or (self.pods and any(not holding.pod.uid for holding in books.holdings))
             await asyncio.sleep(REST_SECONDS)

@@ -2,6 +2,7 @@
 
 import asyncio
 
+from hostfit.agent.memory import without_system_certificates
 from hostfit.agent.options import Options
 from hostfit.agent.parts import Parts
 from hostfit.agent.resources import Resources
@@ -18,7 +19,8 @@ async def run(options: Options, stopping: asyncio.Event) -> None:
         deadline = asyncio.get_running_loop().time() + HEAD_START_SECONDS
         while not resources.all_registered and asyncio.get_running_loop().time() < deadline:
             await asyncio.sleep(0.02)
-        from hostfit.agent.cluster import follow_cluster
+        with without_system_certificates():
+            from hostfit.agent.cluster import follow_cluster
 
         if await follow_cluster(parts, resources, stopping):
             await resources.withdraw_all()
