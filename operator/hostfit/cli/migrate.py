@@ -51,20 +51,14 @@ def import_(
 
 
 def _read_nodes(kubeconfig: str | None, context: str | None) -> list["NodeCapacity"]:
-    import asyncio
     import json
 
     from hostfit.api.kinds import NODE
-    from hostfit.kube.access import find_access
-    from hostfit.kube.client import Client
+    from hostfit.cli.cluster import with_cluster
     from hostfit.migrate.smarter import NodeCapacity
 
-    async def fetch() -> list[bytes]:
-        async with Client(find_access(kubeconfig, context)) as client:
-            return await client.list(NODE)
-
     try:
-        nodes = [json.loads(body) for body in asyncio.run(fetch())]
+        nodes = [json.loads(body) for body in with_cluster(kubeconfig, context, lambda client: client.list(NODE))]
     except HostfitError as error:
         raise HostfitError(
             f"smarter-device-manager's regexes are expanded from the Nodes' capacity, but: {error}\n"

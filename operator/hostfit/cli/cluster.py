@@ -1,0 +1,83 @@
+"""What the commands that talk to a cluster share. It is slow to import, so a command imports it when it runs."""
+
+import asyncio
+from collections.abc import Awaitable, Callable, Sequence
+from typing import TypeVar
+
+import msgspec
+from pydantic import ValidationError
+
+from hostfit.api import kinds
+from hostfit.api.base import explain
+from hostfit.api.conditions import some
+from hostfit.api.topologystatus import TopologyStatus
+from hostfit.errors import HostfitError
+from hostfit.kube.access import find_access
+from hostfit.kube.client import Client
+from hostfit.kube.errors import ApiError
+
+T = TypeVar("T")
+
+
+def with_cluster(kubeconfig: str | None, context: str | None, work: Callable[[Client], Awaitable[T]]) -> T:
+    """Opens a client as kubectl would, and returns the result of `work(client)`."""
+
+    async def run() -> T:
+        async with Client(find_access(kubeconfig, context)) as client:
+            return await work(client)
+
+    return asyncio.run(run())
+
+
+async def list_ours(client: Client, kind: kinds.Kind, **selectors: str) -> list[bytes]:
+    """Lists one of hostfit's own kinds."""
+    try:
+        return await client.list(kind, None, **selectors)
+    except ApiError as error:
+        if error.status != 404:
+            raise
+        raise HostfitError(f"hostfit is not installed: {client.access.server} has no kind {kind.kind}") from error
+
+
+async def read_statuses(
+    client: Client, nodes: Sequence[str] = (), skip: Callable[[HostfitError], None] | None = None
+) -> list[TopologyStatus]:
+    """The TopologyStatus of each named node, or else all. One that cannot be read goes to `skip`, or is raised."""
+    if nodes:
+        bodies = [await _named_status(client, node) for node in dict.fromkeys(nodes)]
+    else:
+        bodies = await list_ours(client, kinds.TOPOLOGY_STATUS)
+    statuses = []
+    for body in bodies:
+        try:
+            statuses.append(TopologyStatus.model_validate_json(body))
+        except ValidationError as cause:
+            error = HostfitError(f"cannot read the TopologyStatus {_name(body)}: {explain(cause)}")
+            if skip is None:
+                raise error from cause
+            skip(error)
+    return statuses
+
+
+async def _named_status(client: Client, node: str) -> bytes:
+    # These would address another path than an object's.
+    is_name = node not in ("", ".", "..") and not {"/", "%"} & set(node)
+    if is_name and (body := await client.get(kinds.TOPOLOGY_STATUS, node)):
+        return body
+    reporting = [_name(body) for body in await list_ours(client, kinds.TOPOLOGY_STATUS)]
+    if is_name and await _node_exists(client, node):
+        raise HostfitError(f"the node {node!r} has no TopologyStatus: select it with a TopologyPolicy")
+    raise HostfitError(f"unknown node {node!r}. Nodes with a TopologyStatus: {some(reporting, 8) or 'none'}")
+
+
+async def _node_exists(client: Client, node: str) -> bool:
+    try:
+        return await client.get(kinds.NODE, node) is not None
+    except ApiError as error:
+        if error.status != 403:  # Reading Nodes only sharpens a message, so it needs no right.
+            raise
+        return False
+
+
+def _name(body: bytes) -> str:
+    return str(msgspec.json.decode(body)["metadata"]["name"])
