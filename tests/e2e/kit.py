@@ -187,6 +187,13 @@ class Kit:
         self.later(host.stop, name)
         return lambda: host.stop(name)
 
+    def freeze_agent(self, node):
+        """Returns what thaws it."""
+        (pid,) = self.lab.node(node).run("pgrep", "-f", "hostfit agent$").stdout.split()
+        self.lab.node(node).run("kill", "-STOP", pid)
+        self.later(self.lab.node(node).run, "kill", "-CONT", pid, check=False)
+        return lambda: self.lab.node(node).run("kill", "-CONT", pid)
+
     def exec(self, name, script):
         return self.lab.kubectl("exec", name, "--", "sh", "-c", script).stdout
 

@@ -85,7 +85,7 @@ class Client:
             path += "?" + urllib.parse.urlencode(query)
         connection = self._connection()
         try:
-            payload = None if body is None else json.dumps(body).encode()
+            payload = None if body is None else json.dumps(body, ensure_ascii=False).encode()
             connection.request(method, path, payload, {"Content-Type": content_type, "Accept": accept})
             response = connection.getresponse()
             answer = response.read().decode(errors="replace")

@@ -8,12 +8,13 @@ from dataclasses import dataclass
 
 import grpc
 
+from hostfit.agent.balance import Books, balance
 from hostfit.agent.ledger import Holding, holdings
 from hostfit.agent.memory import release_free_memory
 from hostfit.agent.options import Options
 from hostfit.agent.waiting import wait_and_clear
 from hostfit.api.builtin import Pod
-from hostfit.host.checkpoints import CheckpointError, read_devices
+from hostfit.host.checkpoints import CheckpointError, read_checkpoints
 from hostfit.host.devices import is_ours
 from hostfit.host.patterns import names_in
 from hostfit.host.watch import Watcher
@@ -30,21 +31,15 @@ REST_SECONDS = 0.1
 CALL_SECONDS = 3
 
 
-@dataclass(frozen=True)
-class Books:
-    allocatable_cpus: frozenset[int]
-    holdings: list[Holding]
-    offered_by_us: frozenset[str]
-    """The resources of which the kubelet has a healthy device of ours."""
-
-
 class BookKeeper:
     def __init__(self, options: Options, watcher: Watcher) -> None:
         self._options = options
         self._wake = asyncio.Event()
         self._root = watcher.root(options.host_root, self._wake.set)
-        self.pods: Mapping[str, Pod] = {}
-        """The node's pods in the API. Call `wake` when they change."""
+        self.pods: Mapping[str, Pod] | None = None
+        """The node's pods in the API, once they are known. Call `wake` when they change."""
+        self.knows_pods = False
+        """Whether the books were made with them."""
         self.books: Books | None = None
         self.problem: str | None = None
         self.tried = asyncio.Event()
@@ -63,8 +58,8 @@ class BookKeeper:
                 problem = f"the kubelet's PodResources socket under {self._options.kubelet_root} does not answer"
             except CheckpointError as error:
                 problem = str(error)
-            if (books, problem) != (self.books, self.problem):
-                self.books, self.problem = books, problem
+            if (books, problem, self.pods is not None) != (self.books, self.problem, self.knows_pods):
+                self.books, self.problem, self.knows_pods = books, problem, self.pods is not None
                 for listener in self.listeners:
                     listener()
             self.tried.set()
@@ -87,10 +82,5 @@ class BookKeeper:
             listed = await kubelet.List(wire.ListPodResourcesRequest(), timeout=CALL_SECONDS)
         # Pods before checkpoints: whatever a pod that is seen as admitted holds is then in them.
         started = set(names_in(root, posixpath.join(options.kubelet_root, "pods")))
-        devices = read_devices(root, options.device_plugin_dir)
-        # All devices of a resource come from one plugin, so any of them tells which.
-        samples = {entry.resource_name: entry for entry in allocatable.devices}
-        offered = frozenset(name for name, entry in samples.items() if any(map(is_ours, entry.device_ids)))
-        return Books(
-            frozenset(allocatable.cpu_ids), holdings(self.pods, started, devices, listed.pod_resources), offered
-        )
+        checkpoints = read_checkpoints(root, options.kubelet_root, options.device_plugin_dir)
+        return balance(holdings(self.pods or {}, started, checkpoints, listed.pod_resources), allocatable, checkpoints)

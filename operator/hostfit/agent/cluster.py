@@ -46,7 +46,11 @@ async def follow_cluster(parts: Parts, resources: Resources, stopping: asyncio.E
             lambda *_: parts.keeper.wake(),
             fieldSelector=f"spec.nodeName={options.node}",
         )
-        parts.keeper.pods = pods.items
+
+        async def share_pods() -> None:
+            await pods.synced.wait()
+            parts.keeper.pods = pods.items
+            parts.keeper.wake()
 
         starting = True
 
@@ -61,6 +65,7 @@ async def follow_cluster(parts: Parts, resources: Resources, stopping: asyncio.E
         probes = probe_app(not_live=lambda: None, not_ready=not_ready)
         async with serving(probes, options.port), asyncio.TaskGroup() as tasks:
             running = [tasks.create_task(part.run()) for part in (statuses, pods, reporter.queue)]
+            running.append(tasks.create_task(share_pods()))
             await stopping.wait()
             for task in running:
                 task.cancel()

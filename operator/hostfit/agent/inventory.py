@@ -1,7 +1,9 @@
 """The devices of one resource, who holds them, and the list that the kubelet gets."""
 
+from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 
+from hostfit.agent.balance import Pool
 from hostfit.agent.ledger import Holder
 from hostfit.agent.shares import share_ids
 from hostfit.api.conditions import some
@@ -22,6 +24,8 @@ class Inventory:
         """By device ID, then by share ID."""
         self.last_paths: dict[str, str] = {}
         """Of the devices that are present or held."""
+        self.unhealthy: Counter[Pool] = Counter()
+        """How many of the listed shares are."""
         self._strangers: list[str] = []
         self.listing = wire.ListAndWatchResponse()
         """Replaced only when it changes."""
@@ -70,10 +74,12 @@ class Inventory:
         self.last_paths = {name: path for name, path in self.last_paths.items() if name in self.held}
         self.last_paths |= {name: device.path for name, device in self.devices.items()}
         listing = wire.ListAndWatchResponse()
+        self.unhealthy = Counter()
         for device in self.devices.values():
             healthy, unhealthy = share_ids(device, self.held.get(device.id, {}))
             if self.problem(device):
                 healthy, unhealthy = [], healthy + unhealthy
+            self.unhealthy[self.resource_name, () if device.zone is None else (device.zone,)] += len(unhealthy)
             topology = None if device.zone is None else wire.TopologyInfo(nodes=[wire.NUMANode(ID=device.zone)])
             for health, shares in (("Healthy", healthy), ("Unhealthy", unhealthy)):
                 for share in shares:

@@ -1,10 +1,11 @@
 """Which pods the kubelet counts, and what each holds. Pure."""
 
-from collections.abc import Container, Iterable, Mapping
+from collections.abc import Container, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
 from hostfit.api.builtin import Pod
+from hostfit.host.checkpoints import Checkpoints, MemoryBlock
 from hostfit.rpc import podresources_pb2 as wire
 
 
@@ -22,35 +23,44 @@ class Holder(NamedTuple):
 class Holding:
     pod: Holder
     cpus: frozenset[int]
-    devices: Mapping[str, set[str]]
-    """IDs by resource."""
+    memory: Sequence[MemoryBlock]
+    devices: Mapping[str, Mapping[str, set[int]]]
+    """By resource and device ID, the zones."""
+
+
+def zones_of(topology: wire.TopologyInfo) -> tuple[int, ...]:
+    return tuple(sorted(node.ID for node in topology.nodes if node.ID >= 0))
 
 
 def holdings(
-    pods: Mapping[str, Pod],
-    started: Container[str],
-    devices: Mapping[str, Mapping[str, set[str]]],
-    listed: Iterable[wire.PodResources],
+    pods: Mapping[str, Pod], started: Container[str], books: Checkpoints, listed: Iterable[wire.PodResources]
 ) -> list[Holding]:
-    """`pods` are the API's, by namespace/name. `started` and `devices` are the kubelet's, by its own pod UID."""
+    """`pods` are the API's, by namespace/name. `started` are the UIDs that have a folder under the kubelet's root."""
     found = []
-    unknown = {f"{item.namespace}/{item.name}": item for item in listed}
-    for key, pod in pods.items():
-        item, uid = unknown.pop(key, None), pod.kubelet_uid
-        # The kubelet lists a pod before it has admitted it, and makes its folder only afterwards.
+    for pod in pods.values():
+        uid = pod.kubelet_uid
+        # The kubelet lists a pod, and books its containers one by one, before it has admitted it.
         if not pod.finished and (pod.status.start_time or uid in started):
             holder = Holder(pod.metadata.namespace, pod.metadata.name, pod.metadata.uid)
-            found.append(Holding(holder, _cpus(item), devices.get(uid, {})))
-    for item in unknown.values():
-        held: dict[str, set[str]] = {}
-        for entry in (entry for container in item.containers for entry in container.devices):
-            held.setdefault(entry.resource_name, set()).update(entry.device_ids)
-        found.append(Holding(Holder(item.namespace, item.name, ""), _cpus(item), held))
+            cpus = books.cpus.get(uid, frozenset())
+            found.append(Holding(holder, cpus, books.memory.get(uid, ()), books.devices.get(uid, {})))
+    # A static pod without a mirror, or any pod while the API server is away.
+    strangers = (_as_listed(item) for item in listed if f"{item.namespace}/{item.name}" not in pods)
+    found += (holding for holding in strangers if holding.cpus or holding.memory or holding.devices)
     return sorted(found, key=lambda holding: holding.pod)
 
 
-def _cpus(item: wire.PodResources | None) -> frozenset[int]:
-    return frozenset(cpu for container in (item.containers if item else ()) for cpu in container.cpu_ids)
+def _as_listed(pod: wire.PodResources) -> Holding:
+    devices: dict[str, dict[str, set[int]]] = {}
+    for entry in (entry for container in pod.containers for entry in container.devices):
+        for name in entry.device_ids:
+            devices.setdefault(entry.resource_name, {}).setdefault(name, set()).update(zones_of(entry.topology))
+    return Holding(
+        Holder(pod.namespace, pod.name, ""),
+        frozenset(cpu for container in pod.containers for cpu in container.cpu_ids),
+        [MemoryBlock(zones_of(m.topology), m.memory_type, m.size) for c in pod.containers for m in c.memory],
+        devices,
+    )
 
 
 def holders_of(all_holdings: Iterable[Holding], resource: str) -> dict[str, Holder]:

@@ -59,8 +59,7 @@ class Reporter:
         return self._node
 
     async def _report(self, _: str) -> None:
-        await self._keeper.tried.wait()
-        if self._options.node not in self._statuses.items:
+        if not self._keeper.knows_pods or self._options.node not in self._statuses.items:
             return
         machine, settings = await self._learn_node()
         agent = AgentInfo(pod_uid=self._options.pod_uid, version=__version__, problem=self._keeper.problem)

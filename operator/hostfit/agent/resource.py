@@ -55,7 +55,7 @@ class ServedResource:
             self.plugin.announce()
             self._doubt.set()
             # Only the API's pods show what init containers hold.
-            if self.scanned.is_set() and self._parts.keeper.pods:
+            if self.scanned.is_set() and self._parts.keeper.knows_pods:
                 self._links.keep_only(inventory.devices.keys() | inventory.held.keys())
 
     def _scan_changed(self) -> None:
