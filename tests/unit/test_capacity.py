@@ -95,7 +95,9 @@ def test_devices_in_one_zone_several_or_none(capacity):
 
 
 def test_unusual_hardware(capacity):
-    spec = NodeSpec(zones=(0, 2, 8), cores={0: 2, 2: 1}, threads=2, memory={0: 2**30, 8: 2**30}, hugepages={2048: {8: 4}})
+    spec = NodeSpec(
+        zones=(0, 2, 8), cores={0: 2, 2: 1}, threads=2, memory={0: 2**30, 8: 2**30}, hugepages={2048: {8: 4}}
+    )
     zones = capacity({}, spec).zones
     assert [(zone.id, zone.cpus.free, [item.name for item in zone.memory]) for zone in zones] == [
         (0, 3, ["memory"]),

@@ -4,18 +4,16 @@ import asyncio
 import logging
 import posixpath
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
 
 import grpc
 
 from hostfit.agent.balance import Books, balance
-from hostfit.agent.ledger import Holding, holdings
+from hostfit.agent.ledger import holdings
 from hostfit.agent.memory import release_free_memory
 from hostfit.agent.options import Options
 from hostfit.agent.waiting import wait_and_clear
 from hostfit.api.builtin import Pod
 from hostfit.host.checkpoints import CheckpointError, read_checkpoints
-from hostfit.host.devices import is_ours
 from hostfit.host.patterns import names_in
 from hostfit.host.watch import Watcher
 from hostfit.rpc import podresources_pb2 as wire

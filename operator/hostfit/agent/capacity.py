@@ -76,8 +76,8 @@ def _memory(zone: topology.Zone, books: Books | None) -> tuple[NamedAmounts, ...
 
 
 def _memory_group(zone: int, holdings: Iterable[Holding]) -> tuple[int, ...]:
-    groups = (block.zones for holding in holdings for block in holding.memory if zone in block.zones)
-    return tuple(sorted(max(groups, key=len, default=())))
+    groups = [tuple(sorted(b.zones)) for holding in holdings for b in holding.memory if zone in b.zones]
+    return max(groups, key=len, default=())
 
 
 def _device_pools(books: Books, own_resources: Collection[str], own_unhealthy: Counter[Pool]) -> list[LooseDevices]:
