@@ -15,6 +15,9 @@ rules:
   - apiGroups: [hostfit.io]
     resources: [topologystatuses/status]
     verbs: [patch]
+  - apiGroups: [topology.node.k8s.io]
+    resources: [noderesourcetopologies]
+    verbs: [list, watch, create, patch, delete]
   # The Node says which port its kubelet listens on.
   - apiGroups: [""]
     resources: [nodes, nodes/configz]

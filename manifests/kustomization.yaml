@@ -6,6 +6,7 @@ resources:
   - operator-rbac.yaml
   - agent-rbac.yaml
   - operator.yaml
+  - operator-service.yaml
 labels:
   - pairs:
       app.kubernetes.io/name: hostfit

@@ -48,6 +48,7 @@ spec:
               value: /var/lib/kubelet/device-plugins
           ports:
             - {name: http, containerPort: 8080}
+            - {name: grpc, containerPort: 9090}
           readinessProbe:
             httpGet: {path: /readyz, port: http}
             periodSeconds: 2

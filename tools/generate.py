@@ -24,7 +24,8 @@ def render_stubs() -> dict[str, str]:
     with tempfile.TemporaryDirectory() as out:
         outputs = [f"--{kind}_out={out}" for kind in ("python", "pyi", "grpc_python")]
         sources = sorted(map(str, protos.rglob("*.proto")))
-        if protoc.main(["protoc", f"--proto_path={protos}", *outputs, *sources]) != 0:
+        well_known = Path(protoc.__file__).with_name("_proto")
+        if protoc.main(["protoc", f"--proto_path={protos}", f"--proto_path={well_known}", *outputs, *sources]) != 0:
             sys.exit("protoc could not compile protos/")
         files = (path for path in Path(out).rglob("*") if path.is_file())
         return {path.relative_to(out).as_posix(): path.read_text("utf-8") for path in files}

@@ -3,6 +3,7 @@
 import asyncio
 import contextlib
 
+from hostfit.agent.exporter import Exporter
 from hostfit.agent.parts import Parts
 from hostfit.agent.reporter import Reporter
 from hostfit.agent.resources import Resources
@@ -25,6 +26,7 @@ async def follow_cluster(parts: Parts, resources: Resources, stopping: asyncio.E
     async with Client(find_access(options.kubeconfig, options.context), AGENT) as client:
 
         def status_changed(old: TopologyStatus | None, new: TopologyStatus | None) -> None:
+            exporter.queue.add()
             # A TopologyStatus that somebody deletes comes back at once, so its absence takes no device away.
             if new:
                 resources.assign(new.spec.resources)
@@ -38,6 +40,7 @@ async def follow_cluster(parts: Parts, resources: Resources, stopping: asyncio.E
             fieldSelector=f"metadata.name={options.node}",
         )
         reporter = Reporter(parts, resources, statuses)
+        exporter = Exporter(options.node, statuses)
         resources.on_change = reporter.queue.add
         pods = Informer(
             client,
@@ -64,7 +67,7 @@ async def follow_cluster(parts: Parts, resources: Resources, stopping: asyncio.E
         # Restarting would not bring the API server back, and would take the devices away meanwhile.
         probes = probe_app(not_live=lambda: None, not_ready=not_ready)
         async with serving(probes, options.port), asyncio.TaskGroup() as tasks:
-            running = [tasks.create_task(part.run()) for part in (statuses, pods, reporter.queue)]
+            running = [tasks.create_task(part.run()) for part in (statuses, pods, reporter.queue, exporter)]
             running.append(tasks.create_task(share_pods()))
             await stopping.wait()
             for task in running:

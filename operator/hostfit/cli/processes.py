@@ -17,6 +17,7 @@ def operator(
     kubelet_root: KubeletRoot = names.KUBELET_ROOT,
     device_plugin_dir: DevicePluginDir = names.DEVICE_PLUGIN_DIR,
     port: Port = 8080,
+    grpc_port: Annotated[int, Option(envvar="HOSTFIT_GRPC_PORT", help="The port of GetClusterStatus.")] = 9090,
     kubeconfig: Kubeconfig = None,
     context: Context = None,
     log_level: LogLevel = Level.INFO,
@@ -26,7 +27,7 @@ def operator(
     from hostfit.controller.main import run
     from hostfit.kube.access import find_access
 
-    options = Options(namespace, kubelet_root, device_plugin_dir, port, pod_name, image)
+    options = Options(namespace, kubelet_root, device_plugin_dir, port, grpc_port, pod_name, image)
     run_process(partial(run, find_access(kubeconfig, context), options), log_level)
 
 

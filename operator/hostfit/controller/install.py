@@ -19,6 +19,7 @@ class Options:
     kubelet_root: str
     device_plugin_dir: str
     port: int
+    grpc_port: int
     pod_name: str | None = None
     image: str | None = None
 

@@ -10,6 +10,7 @@ import kopf
 from hostfit.api.names import GROUP, OPERATOR, VERSION
 from hostfit.controller.install import Options, learn_install
 from hostfit.controller.operator import Operator
+from hostfit.controller.status_service import StatusService
 from hostfit.kube.access import Access
 from hostfit.kube.client import Client
 from hostfit.kube.probes import dead_watches, probe_app, serving
@@ -56,11 +57,17 @@ async def run(access: Access, options: Options, stopping: asyncio.Event) -> None
     logging.getLogger("kopf").setLevel(logging.WARNING)
     async with Client(access, OPERATOR) as client:
         operator = Operator(client, await learn_install(client, options))
-        probes = probe_app(
-            not_live=lambda: dead_watches(operator.informers),
-            not_ready=lambda: None if operator.synced.is_set() else "the caches are not in sync yet",
-        )
-        async with serving(probes, options.port), asyncio.TaskGroup() as tasks:
+
+        def not_live() -> str | None:
+            return dead_watches(operator.informers)
+
+        def not_ready() -> str | None:
+            return None if operator.synced.is_set() else "the caches are not in sync yet"
+
+        status = StatusService(operator.fleet, distrust=lambda: not_ready() or not_live())
+        routes = probe_app(not_live, not_ready)
+        routes.router.add_get("/cluster/status", status.over_http)
+        async with serving(routes, options.port), status.over_grpc(options.grpc_port), asyncio.TaskGroup() as tasks:
             reconciling = tasks.create_task(operator.run())
             watching = tasks.create_task(_run_kopf(operator, access, stopping))
             await stopping.wait()

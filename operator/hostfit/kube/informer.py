@@ -19,6 +19,7 @@ T = TypeVar("T")
 
 WATCH_SECONDS = (45, 60)
 MAX_BACKOFF_SECONDS = 5.0
+ABSENT_KIND_SECONDS = 10.0
 
 
 class _Identity(msgspec.Struct, rename="camel"):
@@ -100,7 +101,8 @@ class Informer(Generic[T]):
         self._heard_at = time.monotonic()
         self.error = None
 
-    async def run(self) -> None:
+    async def run(self, *, optional: bool = False) -> None:
+        """An optional kind may be installed and removed at any time. While it is absent, `synced` is clear."""
         backoff, must_list = 0.1, True
         while True:
             started = time.monotonic()
@@ -112,8 +114,15 @@ class Informer(Generic[T]):
             except (ApiError, msgspec.DecodeError) as error:
                 # Only a lost connection or a passing overload leaves our place in the stream good.
                 must_list = must_list or not (isinstance(error, ApiError) and error.status in (0, 429, 503))
-                self.error = error
-                log.warning("watching %s: %s", self.kind.plural, error)
+                repeated, self.error = str(error) == str(self.error), error
+                status = error.status if isinstance(error, ApiError) else None
+                # The API server answers 429 while it fills its cache of a new kind.
+                if not (optional and (repeated or status in (404, 429))):
+                    log.warning("watching %s: %s", self.kind.plural, error)
+                if optional and status in (403, 404):
+                    self.synced.clear()
+                    await asyncio.sleep(ABSENT_KIND_SECONDS)
+                    continue
             backoff = 0.1 if time.monotonic() - started > 10 else min(backoff * 2, MAX_BACKOFF_SECONDS)
             await asyncio.sleep(backoff * random.uniform(0.5, 1))
 

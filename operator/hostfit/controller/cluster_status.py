@@ -1,0 +1,50 @@
+"""The install state of the whole cluster, from each policy's driver."""
+
+from collections.abc import Mapping
+
+from hostfit.api.topologypolicy import DEFAULT_DRIVER, InstallState
+from hostfit.controller.drivers.interface import InstallStatus
+from hostfit.controller.drivers.registry import DriverError
+from hostfit.controller.fleet import Fleet
+from hostfit.controller.wishes import Unreadable
+
+
+def unknown(cause: str) -> InstallStatus:
+    return InstallStatus(InstallState.UNKNOWN, {"error": cause})
+
+
+def fold(policies: Mapping[str, InstallStatus]) -> InstallStatus:
+    """One status for all policies, with each one's detail under <policy>/<key>. Pure."""
+    states = {status.state for status in policies.values()}
+    if InstallState.UNKNOWN in states:
+        state = InstallState.UNKNOWN
+    elif InstallState.UNINSTALLING in states:
+        state = InstallState.UNINSTALLING
+    elif len(states) > 1:
+        state = InstallState.UPDATING
+    else:
+        state = next(iter(states), InstallState.NOT_INSTALLED)
+    metadata = {"policies": str(len(policies))}
+    for name, status in sorted(policies.items()):
+        metadata |= {f"{name}/{key}": value for key, value in {**status.metadata, "state": status.state.value}.items()}
+    return InstallStatus(state, metadata)
+
+
+def cluster_status(fleet: Fleet) -> InstallStatus:
+    named = {report.spec.policy for report in fleet.reports.items.values() if report.spec.policy}
+    return fold({name: _policy_status(fleet, name) for name in named | fleet.policies.items.keys()})
+
+
+def _policy_status(fleet: Fleet, name: str) -> InstallStatus:
+    policy = fleet.policies.items.get(name)
+    if isinstance(policy, Unreadable):
+        return unknown(f"the policy cannot be read: {policy.cause}")
+    try:
+        # A policy that is gone no longer names a driver, so the default one judges what it left.
+        driver = fleet.wishes.drivers.get(name) or fleet.drivers.get(DEFAULT_DRIVER)
+    except DriverError as error:
+        driver = error
+    if isinstance(driver, DriverError):
+        return InstallStatus(InstallState.UNKNOWN, {"error": str(driver), "stalled": driver.reason})
+    status = driver.get_cluster_status(name)
+    return InstallStatus(status.state, {**status.metadata, "driver": driver.name})
