@@ -8,6 +8,7 @@ from hostfit.agent.ledger import Holding
 from hostfit.api.cpuset import format_cpuset
 from hostfit.api.kubelet import KubeletSettings
 from hostfit.api.zones import Capacity, Cpus, Distance, Held, IncludedPod, LooseDevices, NamedAmounts, Socket, Zone
+from hostfit.core.unmodelled import unmodelled_settings
 from hostfit.host import topology
 
 
@@ -34,6 +35,7 @@ def build_capacity(
     )
     return Capacity(
         kubelet=settings,
+        unmodelled=unmodelled_settings(settings),
         zones=zones,
         devices=tuple(pool for pool in pools if len(pool.zones) != 1 or pool.zones[0] not in ids),
         pods=tuple(_included(holding, books) for holding in books.holdings) if books else (),

@@ -5,6 +5,8 @@ These are msgspec structs because the decoder skips every field that is not name
 
 import msgspec
 
+from hostfit.api.quantity import Quantity
+
 
 class View(msgspec.Struct, rename="camel", frozen=True, gc=False, kw_only=True):
     """Part of an object."""
@@ -55,8 +57,22 @@ class Node(View, frozen=True):
         return _is_ready(self.status.conditions)
 
 
+class Resources(View, frozen=True):
+    requests: dict[str, Quantity] | None = None
+    limits: dict[str, Quantity] | None = None
+
+
+class Container(View, frozen=True):
+    name: str = ""
+    restart_policy: str | None = None
+    resources: Resources | None = None
+
+
 class PodSpec(View, frozen=True):
     node_name: str = ""
+    init_containers: tuple[Container, ...] = ()
+    containers: tuple[Container, ...] = ()
+    resources: Resources | None = None
 
 
 class Waiting(View, frozen=True):

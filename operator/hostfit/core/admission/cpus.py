@@ -1,0 +1,86 @@
+"""The CPU Manager's static policy. Sets of CPUs are masks of their IDs."""
+
+import functools
+from collections.abc import Iterable, Iterator
+
+from hostfit.core.admission.masks import bits, least_width, mask_of
+from hostfit.core.admission.merge import Hints
+from hostfit.core.admission.node import CpuLayout
+
+
+def cpus_in(layout: CpuLayout, zones: int) -> int:
+    cpus = 0
+    for place in bits(zones):
+        cpus |= layout.zones[place]
+    return cpus
+
+
+def zones_of(layout: CpuLayout, cpus: int) -> int:
+    return sum([1 << place for place, own in enumerate(layout.zones) if own & cpus])
+
+
+def cpu_hints(layout: CpuLayout, free: int, reusable: int, count: int) -> Hints:
+    tied, usable = reusable and zones_of(layout, reusable), free | reusable
+
+    def fits(zones: int) -> bool:
+        return zones & tied == tied and (usable & cpus_in(layout, zones)).bit_count() >= count
+
+    return Hints(*_zones_and_width(layout, count), fits)
+
+
+@functools.lru_cache(maxsize=4096)
+def _zones_and_width(layout: CpuLayout, count: int) -> tuple[int, int]:
+    zones = mask_of(place for place, own in enumerate(layout.zones) if own)
+    # Reserved CPUs count here, though no pod can have them.
+    return zones, least_width(zones, lambda some: cpus_in(layout, some).bit_count() >= count)
+
+
+def take_cpus(layout: CpuLayout, usable: int, count: int, zones: int) -> int:
+    """From these zones as far as they reach, and then from any. `usable` must hold enough."""
+    near = usable & cpus_in(layout, zones)
+    if near.bit_count() >= count:
+        return _pack(layout, near, count)
+    return near | _pack(layout, usable & ~near, count - near.bit_count())
+
+
+@functools.lru_cache(maxsize=8192)
+def _pack(layout: CpuLayout, usable: int, count: int) -> int:
+    """Whole sockets and zones, then whole cores, then threads, each time from where the fewest are free."""
+    zones = tuple(filter(None, layout.zones))
+    outer, inner = (zones, layout.sockets) if len(layout.sockets) >= len(zones) else (layout.sockets, zones)
+    left = usable
+
+    def fullest_first(groups: Iterable[int], within: int = -1) -> list[int]:
+        open_groups = [group for group in groups if group & within & left]
+        return sorted(open_groups, key=lambda group: (group & left).bit_count())
+
+    def inner_groups() -> list[int]:
+        return [group for around in fullest_first(outer) for group in fullest_first(inner, around)]
+
+    def cores() -> list[int]:
+        return [core for around in inner_groups() for core in fullest_first(layout.cores, around)]
+
+    def of_usual_size(groups: list[int], level: tuple[int, ...]) -> list[int]:
+        # The kubelet takes a socket or a core as whole only if it has the mean size.
+        mean = sum(zones).bit_count() // len(level)
+        return groups if level is zones else [group for group in groups if group.bit_count() == mean]
+
+    def stages() -> Iterator[list[int]]:
+        """Each is ordered only when the one before it has been taken from."""
+        yield of_usual_size(fullest_first(outer), outer)
+        yield of_usual_size(inner_groups(), inner)
+        if layout.spread_over_cores:
+            groups = inner_groups() if inner is layout.sockets else fullest_first(outer)
+        else:
+            yield of_usual_size(cores(), layout.cores)
+            groups = cores()
+        yield [1 << cpu for group in groups for cpu in bits(group)]
+
+    for stage in stages():
+        for group in stage:
+            if group & left == group and group.bit_count() <= count:
+                left &= ~group
+                count -= group.bit_count()
+        if not count:
+            break
+    return usable & ~left

@@ -1,0 +1,141 @@
+"""A pod, cut down to what decides its admission."""
+
+from collections.abc import Callable, Sequence
+from enum import StrEnum
+
+from msgspec import Struct
+
+from hostfit.api.builtin import Container, PodSpec, Resources
+from hostfit.api.quantity import Quantity, thousandths
+
+Named = tuple[tuple[str, int], ...]
+"""Amounts by resource name, in the order of the names."""
+
+
+class Kind(StrEnum):
+    INIT = "init"
+    SIDECAR = "sidecar"
+    APP = "app"
+
+
+class ContainerDemand(Struct, frozen=True, gc=False):
+    name: str
+    kind: Kind = Kind.APP
+    cpus: int = 0
+    """Exclusive CPUs, where the CPU policy is static."""
+    memory: Named = ()
+    """Pinned bytes of memory and hugepages, where the memory policy is Static."""
+    devices: Named = ()
+    """Extended resources. A limit of 0 stays, since the kubelet makes hints for it."""
+    fractional_bytes: bool = False
+    """Its pinned memory, such as 1.1Gi, is no whole number of bytes."""
+
+
+class Demand(Struct, frozen=True, gc=False, cache_hash=True):
+    containers: tuple[ContainerDemand, ...]
+    """In the kubelet's order: init containers and sidecars first."""
+    peak: ContainerDemand
+    """The most that they need at one time, which the scope `pod` aligns. It has no name."""
+
+    @property
+    def is_empty(self) -> bool:
+        """Every kubelet admits such a pod, and it changes no zone."""
+        return not (self.peak.cpus or self.peak.memory or self.peak.devices)
+
+
+def demand_of(spec: PodSpec) -> Demand:
+    """Raises ValueError, which names the field, for resources that the API server would refuse."""
+    listed = [
+        *((f"spec.initContainers[{n}]", _init_kind(one), one) for n, one in enumerate(spec.init_containers)),
+        *((f"spec.containers[{n}]", Kind.APP, one) for n, one in enumerate(spec.containers)),
+    ]
+    amounts = [_container_amounts(one.resources or Resources(), f"{field}.resources") for field, _, one in listed]
+    guaranteed = all(
+        0 < limits.get(name, 0) == requests[name] for requests, limits in amounts for name in ("cpu", "memory")
+    )
+    pinned = not _has_pod_level(spec.resources or Resources()) and guaranteed
+    containers = tuple(
+        _container(one.name, kind, limits, pinned) for (_, kind, one), (_, limits) in zip(listed, amounts, strict=True)
+    )
+    return Demand(containers, _peak(containers))
+
+
+def _init_kind(container: Container) -> Kind:
+    return Kind.SIDECAR if container.restart_policy == "Always" else Kind.INIT
+
+
+def _is_memory(name: str) -> bool:
+    return name == "memory" or name.startswith("hugepages-")
+
+
+def _is_extended(name: str) -> bool:
+    return "/" in name and "kubernetes.io/" not in name
+
+
+def _has_pod_level(resources: Resources) -> bool:
+    requests = _read(resources.requests, "spec.resources.requests")
+    return bool(requests | _read(resources.limits, "spec.resources.limits"))
+
+
+def _read(quantities: dict[str, Quantity] | None, field: str) -> dict[str, int]:
+    """In thousandths."""
+    amounts = {}
+    for name, quantity in (quantities or {}).items():
+        try:
+            amounts[name] = amount = thousandths(quantity)
+            if amount < 0:
+                raise ValueError(f"{quantity} is negative")
+            if _is_extended(name) and amount % 1000:
+                raise ValueError(f"{quantity} is not a whole number")
+            if not ("/" in name or _is_memory(name) or name in ("cpu", "ephemeral-storage")):
+                raise ValueError("no such resource: use cpu, memory, ephemeral-storage, hugepages-SIZE or DOMAIN/NAME")
+        except ValueError as error:
+            raise ValueError(f"{field}.{name}: {error}") from None
+    return amounts
+
+
+def _container_amounts(resources: Resources, field: str) -> tuple[dict[str, int], dict[str, int]]:
+    """Requests and limits, where a missing request equals its limit."""
+    limits = _read(resources.limits, f"{field}.limits")
+    requests = _read(resources.requests, f"{field}.requests")
+    for name, amount in requests.items():
+        if (_is_extended(name) or name.startswith("hugepages-")) and amount != limits.get(name):
+            raise ValueError(f"{field}.limits.{name}: must be set, and equal to the request")
+        if amount > limits.get(name, amount):
+            raise ValueError(f"{field}.requests.{name}: must not be above the limit")
+    return limits | requests, limits
+
+
+def _container(name: str, kind: Kind, limits: dict[str, int], pinned: bool) -> ContainerDemand:
+    ordered = sorted(limits.items())
+    devices = tuple((resource, amount // 1000) for resource, amount in ordered if _is_extended(resource))
+    if not pinned:
+        return ContainerDemand(name, kind, devices=devices)
+    cpus = 0 if limits["cpu"] % 1000 else limits["cpu"] // 1000
+    memory = tuple((resource, -(-amount // 1000)) for resource, amount in ordered if _is_memory(resource))
+    fractional = any(limits[resource] % 1000 for resource, _ in memory)
+    return ContainerDemand(name, kind, cpus, memory, devices, fractional)
+
+
+def _peak(containers: Sequence[ContainerDemand]) -> ContainerDemand:
+    def most(amount_of: Callable[[ContainerDemand], int]) -> int:
+        lasting = highest = 0
+        for container in containers:
+            highest = max(highest, lasting + amount_of(container))
+            lasting += 0 if container.kind is Kind.INIT else amount_of(container)
+        return highest
+
+    def by_name(amounts_of: Callable[[ContainerDemand], Named], among: Sequence[ContainerDemand]) -> Named:
+        def most_of(name: str) -> int:
+            return most(lambda one: dict(amounts_of(one)).get(name, 0))
+
+        return tuple((name, most_of(name)) for name in sorted({name for one in among for name, _ in amounts_of(one)}))
+
+    return ContainerDemand(
+        "",
+        cpus=most(lambda one: one.cpus),
+        # The kubelet overlooks a type of memory that no app container asks for.
+        memory=by_name(lambda one: one.memory, [one for one in containers if one.kind is Kind.APP]),
+        devices=by_name(lambda one: one.devices, containers),
+        fractional_bytes=any(one.fractional_bytes for one in containers),
+    )

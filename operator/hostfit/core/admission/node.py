@@ -1,0 +1,204 @@
+"""A node as its kubelet sees it: a layout that like nodes share, and what is free."""
+
+import functools
+from collections import Counter, defaultdict
+from collections.abc import Hashable, Iterable, Sequence
+from typing import TypeVar, cast
+
+from msgspec import Struct
+
+from hostfit.api.cpuset import parse_cpuset
+from hostfit.api.kubelet import KubeletSettings
+from hostfit.api.zones import Amounts, Capacity, IncludedPod, Socket, Zone
+from hostfit.core.admission.masks import bits, mask_of
+from hostfit.core.unmodelled import is_on
+
+Row = tuple[int, ...]
+Table = tuple[Row, ...]
+T = TypeVar("T", bound=Hashable)
+
+
+class CpuLayout(Struct, frozen=True, gc=False, cache_hash=True):
+    """Every set here is a mask of CPU IDs."""
+
+    zones: Row
+    sockets: Row
+    cores: Row
+    """By lowest CPU."""
+    reserved: int
+    reserved_cores: int
+    """All CPUs of the cores that hold a reserved one."""
+    threads: int
+    """Of a core."""
+    whole_cores_only: bool
+    spread_over_cores: bool
+
+
+class DeviceLayout(Struct, frozen=True, gc=False, cache_hash=True):
+    """One resource. Its devices that are in the same zones form a pool, and each row has an item for each pool."""
+
+    zones: Row
+    """A mask of zones, which is 0 for devices without topology."""
+    listed: Row
+    healthy: Row
+
+
+class Layout(Struct, frozen=True, gc=False, cache_hash=True):
+    policy: str
+    scope: str
+    zone_ids: Row
+    distances: Table
+    """Empty unless they break ties."""
+    cpus: CpuLayout | None
+    """None unless the CPU policy is static."""
+    pins_memory: bool
+    memory_types: tuple[str, ...]
+    memory: Table
+    """Allocatable bytes, by type and zone."""
+    device_names: tuple[str, ...]
+    devices: tuple[DeviceLayout, ...]
+
+    @property
+    def all_zones(self) -> int:
+        return (1 << len(self.zone_ids)) - 1
+
+    def ids(self, zones: int) -> Row:
+        return tuple([self.zone_ids[place] for place in bits(zones & self.all_zones)])
+
+
+class NodeState(Struct, frozen=True, gc=False, cache_hash=True):
+    layout: Layout
+    free_cpus: int
+    """A mask of CPU IDs."""
+    free_memory: Table
+    """By type and zone."""
+    memory_groups: Row
+    """For each zone, the zones that its memory is assigned together with."""
+    memory_holders: Row
+    """For each zone, how many pods have memory in it. Its group ends with the last of them."""
+    free_devices: Table
+    """By resource and pool."""
+
+    def free_cpus_by_zone(self) -> dict[int, int]:
+        """How many exclusive CPUs each zone ID has left."""
+        cpus, ids = self.layout.cpus, self.layout.zone_ids
+        return {id: (cpus.zones[place] & self.free_cpus).bit_count() if cpus else 0 for place, id in enumerate(ids)}
+
+
+def zone_mask(zone_ids: Row, ids: Iterable[int]) -> int:
+    """A device plugin may name a zone that the node lacks. That gets a bit which is in no hint."""
+    return mask_of(zone_ids.index(id) if id in zone_ids else len(zone_ids) for id in ids)
+
+
+def cpu_mask(cpus: str | None) -> int:
+    return mask_of(parse_cpuset(cpus or ""))
+
+
+def memory_zones(zone_ids: Row, pod: IncludedPod) -> int:
+    return zone_mask(zone_ids, (id for held in pod.memory or () for id in held.zones if id in zone_ids))
+
+
+def node_state(capacity: Capacity) -> NodeState:
+    """An unknown setting counts as the kubelet's default, and an unknown amount as nothing."""
+    settings = capacity.kubelet or KubeletSettings()
+    zones = sorted(capacity.zones, key=lambda zone: zone.id)
+    ids = tuple(zone.id for zone in zones)
+    pins_memory = settings.memory_manager_policy == "Static"
+    types = sorted({item.name for zone in zones for item in zone.memory}) if pins_memory else []
+    memory = [[_memory(zone, name) for zone in zones] for name in types]
+    pools = _pools(capacity, ids)
+    layout = Layout(
+        policy=(zones and settings.topology_manager_policy) or "none",
+        scope=settings.topology_manager_scope or "container",
+        zone_ids=ids,
+        distances=_distances(settings, zones),
+        cpus=_cpus(settings, zones),
+        pins_memory=pins_memory,
+        memory_types=_shared(tuple(types)),
+        memory=tuple(tuple(item.allocatable or 0 for item in row) for row in memory),
+        device_names=_shared(tuple(pools)),
+        devices=tuple(_shared(_device_layout(resource)) for resource in pools.values()),
+    )
+    groups = tuple(zone_mask(ids, zone.memory_group) & layout.all_zones if pins_memory else 0 for zone in zones)
+    holders = Counter(place for pod in capacity.pods if pod.memory for place in bits(memory_zones(ids, pod)))
+    return NodeState(
+        layout=_shared(layout),
+        free_cpus=cpu_mask(",".join(filter(None, (zone.cpus.free_cpus for zone in zones)))) if layout.cpus else 0,
+        free_memory=tuple(tuple(item.free or 0 for item in row) for row in memory),
+        memory_groups=groups,
+        memory_holders=tuple(max(holders[place], 1) if group else 0 for place, group in enumerate(groups)),
+        free_devices=tuple(tuple(pool.free or 0 for _, pool in resource) for resource in pools.values()),
+    )
+
+
+def _shared(value: T) -> T:
+    return cast(T, _first_seen(value))
+
+
+@functools.lru_cache(maxsize=8192)
+def _first_seen(value: Hashable) -> Hashable:
+    return value
+
+
+def _memory(zone: Zone, name: str) -> Amounts:
+    return next((item for item in zone.memory if item.name == name), None) or Amounts(capacity=0)
+
+
+def _distances(settings: KubeletSettings, zones: Sequence[Zone]) -> Table:
+    closest = is_on(settings.topology_manager_policy_options, "prefer-closest-numa-nodes")
+    if not closest or settings.topology_manager_policy == "single-numa-node":
+        return ()
+    rows = [{distance.zone: distance.value for distance in zone.distances} for zone in zones]
+    return _shared(tuple(tuple(row.get(other.id, 0) for other in zones) for row in rows))
+
+
+def _cpus(settings: KubeletSettings, zones: Sequence[Zone]) -> CpuLayout | None:
+    if settings.cpu_manager_policy != "static":
+        return None
+    return _cpu_layout(
+        tuple(zone.cpus.sockets for zone in zones),
+        ",".join(filter(None, (zone.cpus.reserved_cpus for zone in zones))),
+        is_on(settings.cpu_manager_policy_options, "full-pcpus-only"),
+        is_on(settings.cpu_manager_policy_options, "distribute-cpus-across-cores"),
+    )
+
+
+@functools.lru_cache(maxsize=1024)
+def _cpu_layout(zones: tuple[tuple[Socket, ...], ...], reserved_cpus: str, whole: bool, spread: bool) -> CpuLayout:
+    in_zone, cores = [0] * len(zones), []
+    in_socket: dict[int, int] = defaultdict(int)
+    for place, sockets in enumerate(zones):
+        for socket in sockets:
+            for core in map(cpu_mask, socket.cores):
+                in_zone[place] |= core
+                in_socket[socket.id] |= core
+                cores.append(core)
+    reserved = cpu_mask(reserved_cpus)
+    return CpuLayout(
+        zones=tuple(in_zone),
+        sockets=tuple(in_socket[id] for id in sorted(in_socket)),
+        cores=tuple(sorted(cores, key=lambda core: core & -core)),
+        reserved=reserved,
+        reserved_cores=sum(core for core in cores if core & reserved),
+        threads=max(sum(in_zone).bit_count() // max(len(cores), 1), 1),
+        whole_cores_only=whole,
+        spread_over_cores=spread,
+    )
+
+
+def _pools(capacity: Capacity, ids: Row) -> dict[str, list[tuple[int, Amounts]]]:
+    pools: dict[str, list[tuple[int, Amounts]]] = defaultdict(list)
+    for zone in capacity.zones:
+        for own in zone.devices:
+            pools[own.name].append((zone_mask(ids, [zone.id]), own))
+    for loose in capacity.devices:
+        pools[loose.name].append((zone_mask(ids, loose.zones), loose))
+    return {name: sorted(pools[name], key=lambda pool: pool[0]) for name in sorted(pools)}
+
+
+def _device_layout(pools: Sequence[tuple[int, Amounts]]) -> DeviceLayout:
+    return DeviceLayout(
+        zones=tuple(zones for zones, _ in pools),
+        listed=tuple(pool.capacity for _, pool in pools),
+        healthy=tuple(pool.allocatable or 0 for _, pool in pools),
+    )
