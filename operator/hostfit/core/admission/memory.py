@@ -54,7 +54,7 @@ def _width(layout: Layout, wanted: Named) -> int:
 
 def _respects_groups(node: NodeState, zones: int) -> bool:
     groups = node.memory_groups
-    return all([groups[place] in (0, zones) for place in bits(zones)])
+    return all(groups[place] in (0, zones) for place in bits(zones))
 
 
 def narrowest(hints: Hints, around: int = 0) -> int:
