@@ -4,12 +4,12 @@ import argparse
 import os
 import sys
 
-from tests.bench import devices
+from tests.bench import devices, proxy, status
 from tests.bench.machine import describe_hardware
 from tests.bench.table import render
 from tests.lab.shell import LabError
 
-SUITES = {"devices": devices.measure}
+SUITES = {"devices": devices.measure, "proxy": proxy.measure, "status": status.measure}
 PEERS = ("generic-device-plugin",)
 
 

@@ -74,6 +74,7 @@ def hostfit_agent(folder, pattern, api_port):
         f"--kubelet-root={folder}",
         f"--device-plugin-dir={folder}/plugins",
         f"--state-dir={folder}/state",
+        f"--podresources-socket={folder}/podresources.sock",
         f"--kubeconfig={folder}/kubeconfig",
     ]
     return Plugin(folder, command, {"MALLOC_ARENA_MAX": "1", "PYTHONPATH": os.environ.get("PYTHONPATH", "")})

@@ -50,7 +50,9 @@ def test_quickstart_runs_and_leaves_nothing(lab, kit):
     for name in DEFAULT_NODES:
         kit.wait_allocatable(name, "hostfit.io/fuse", 0)
         assert lab.get("Node", name)["status"]["capacity"].get("hostfit.io/fuse", "0") == "0"
-        files = lab.node(name).sh("find /var/lib/kubelet/device-plugins /var/lib/hostfit -mindepth 1 -path '*hostfit*'")
+        files = lab.node(name).sh(
+            "find /var/lib/kubelet/device-plugins /var/lib/hostfit /run/hostfit -mindepth 1 -path '*hostfit*'"
+        )
         assert files.stdout == ""
 
 

@@ -1,11 +1,13 @@
 """The agent's process."""
 
 import asyncio
+import posixpath
 
 from hostfit.agent.memory import without_system_certificates
 from hostfit.agent.options import Options
 from hostfit.agent.parts import Parts
 from hostfit.agent.resources import Resources
+from hostfit.api import names
 
 HEAD_START_SECONDS = 0.5
 
@@ -21,7 +23,11 @@ async def run(options: Options, stopping: asyncio.Event) -> None:
             await asyncio.sleep(0.02)
         with without_system_certificates():
             from hostfit.agent.cluster import follow_cluster
+        from hostfit.agent.podresources_proxy import PodResourcesProxy
 
+        kubelet = posixpath.join(options.kubelet_root, names.KUBELET_PODRESOURCES)
+        proxy = PodResourcesProxy(kubelet, options.podresources_socket, options.podresources_group, options.host_root)
+        running.append(tasks.create_task(proxy.keep_running()))
         if await follow_cluster(parts, resources, stopping):
             await resources.withdraw_all()
         for task in running:

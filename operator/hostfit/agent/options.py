@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass
 
+from hostfit.api.names import PODRESOURCES_SOCKET
+
 
 @dataclass(frozen=True)
 class Options:
@@ -18,3 +20,5 @@ class Options:
     port: int
     kubeconfig: str | None = None
     context: str | None = None
+    podresources_group: int | None = None
+    podresources_socket: str = PODRESOURCES_SOCKET

@@ -16,6 +16,9 @@ OPERATOR = "hostfit-operator"
 KUBELET_ROOT = "/var/lib/kubelet"
 DEVICE_PLUGIN_DIR = "/var/lib/kubelet/device-plugins"
 STATE_DIR = "/var/lib/hostfit"
+KUBELET_PODRESOURCES = "pod-resources/kubelet.sock"
+RUN_DIR = "/run/hostfit"
+PODRESOURCES_SOCKET = f"{RUN_DIR}/podresources.sock"
 
 
 def child_labels(component: str) -> dict[str, str]:

@@ -21,3 +21,13 @@ KubeletRoot = Annotated[str, Option(envvar="HOSTFIT_KUBELET_ROOT", help="The kub
 DevicePluginDir = Annotated[
     str, Option(envvar="HOSTFIT_DEVICE_PLUGIN_DIR", help="The folder of the kubelet's device plugin socket.")
 ]
+PodResourcesGroup = Annotated[
+    int | None,
+    Option(
+        envvar="HOSTFIT_PODRESOURCES_GROUP",
+        min=0,
+        max=2**31 - 1,
+        metavar="GID",
+        help="The number of a group that may use the PodResources socket. Default: only its owner.",
+    ),
+]

@@ -13,7 +13,7 @@ app = typer.Typer(no_args_is_help=True, pretty_exceptions_enable=False)
 
 app.command()(top.top)
 app.command("import")(migrate.import_)
-for process in (processes.operator, processes.agent):
+for process in (processes.operator, processes.agent, processes.podresources_proxy):
     app.command(rich_help_panel="Processes of hostfit's pods")(process)
 
 

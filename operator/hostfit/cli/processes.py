@@ -6,7 +6,16 @@ from typing import Annotated
 from typer import Option
 
 from hostfit.api import names
-from hostfit.cli.common import Context, DevicePluginDir, Kubeconfig, KubeletRoot, Level, LogLevel, Port
+from hostfit.cli.common import (
+    Context,
+    DevicePluginDir,
+    Kubeconfig,
+    KubeletRoot,
+    Level,
+    LogLevel,
+    PodResourcesGroup,
+    Port,
+)
 from hostfit.cli.process import run_process
 
 
@@ -16,6 +25,7 @@ def operator(
     image: Annotated[str | None, Option(envvar="HOSTFIT_IMAGE", help="Spawned pods' image. Default: its own.")] = None,
     kubelet_root: KubeletRoot = names.KUBELET_ROOT,
     device_plugin_dir: DevicePluginDir = names.DEVICE_PLUGIN_DIR,
+    podresources_group: PodResourcesGroup = None,
     port: Port = 8080,
     grpc_port: Annotated[int, Option(envvar="HOSTFIT_GRPC_PORT", help="The port of GetClusterStatus.")] = 9090,
     kubeconfig: Kubeconfig = None,
@@ -27,7 +37,7 @@ def operator(
     from hostfit.controller.main import run
     from hostfit.kube.access import find_access
 
-    options = Options(namespace, kubelet_root, device_plugin_dir, port, grpc_port, pod_name, image)
+    options = Options(namespace, kubelet_root, device_plugin_dir, port, grpc_port, pod_name, image, podresources_group)
     run_process(partial(run, find_access(kubeconfig, context), options), log_level)
 
 
@@ -39,6 +49,8 @@ def agent(
     kubelet_root: KubeletRoot = names.KUBELET_ROOT,
     device_plugin_dir: DevicePluginDir = names.DEVICE_PLUGIN_DIR,
     state_dir: Annotated[str, Option(envvar="HOSTFIT_STATE_DIR", help="The agent's own folder.")] = names.STATE_DIR,
+    podresources_socket: Annotated[str, Option(help="The PodResources socket to serve.")] = names.PODRESOURCES_SOCKET,
+    podresources_group: PodResourcesGroup = None,
     port: Port = 8080,
     kubeconfig: Kubeconfig = None,
     context: Context = None,
@@ -49,6 +61,32 @@ def agent(
     from hostfit.agent.options import Options
 
     options = Options(
-        node, node_address, pod_uid, host_root, kubelet_root, device_plugin_dir, state_dir, port, kubeconfig, context
+        node,
+        node_address,
+        pod_uid,
+        host_root,
+        kubelet_root,
+        device_plugin_dir,
+        state_dir,
+        port,
+        kubeconfig,
+        context,
+        podresources_group,
+        podresources_socket,
     )
     run_process(partial(run, options), log_level)
+
+
+def podresources_proxy(
+    kubelet_socket: Annotated[
+        str, Option(help="The kubelet's PodResources socket.")
+    ] = f"{names.KUBELET_ROOT}/{names.KUBELET_PODRESOURCES}",
+    listen_socket: Annotated[str, Option(help="The socket to serve.")] = names.PODRESOURCES_SOCKET,
+    group: PodResourcesGroup = None,
+    log_level: LogLevel = Level.INFO,
+) -> None:
+    """Run the agent's proxy of the kubelet's PodResources API alone."""
+    from hostfit.agent.podresources_proxy import PodResourcesProxy
+
+    kubelet_socket, listen_socket = (path.removeprefix("unix://") for path in (kubelet_socket, listen_socket))
+    run_process(PodResourcesProxy(kubelet_socket, listen_socket, group).run_until, log_level)

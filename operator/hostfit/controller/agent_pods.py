@@ -2,7 +2,7 @@
 
 from hostfit.api import kinds
 from hostfit.api.base import Json
-from hostfit.api.names import AGENT, AGENT_NODE_LABEL, COMPONENT_LABEL, NAME_LABEL, STATE_DIR, child_labels
+from hostfit.api.names import AGENT, AGENT_NODE_LABEL, COMPONENT_LABEL, NAME_LABEL, RUN_DIR, STATE_DIR, child_labels
 from hostfit.controller.install import Install
 
 PORT = 8080
@@ -14,6 +14,7 @@ def _field(name: str, path: str) -> Json:
 
 def _container(install: Install) -> Json:
     options = install.options
+    group = options.podresources_group
     return {
         "name": "agent",
         "image": install.image,
@@ -26,6 +27,7 @@ def _container(install: Install) -> Json:
             {"name": "HOSTFIT_HOST_ROOT", "value": "/host"},
             {"name": "HOSTFIT_KUBELET_ROOT", "value": options.kubelet_root},
             {"name": "HOSTFIT_DEVICE_PLUGIN_DIR", "value": options.device_plugin_dir},
+            *([] if group is None else [{"name": "HOSTFIT_PODRESOURCES_GROUP", "value": str(group)}]),
             # Each scan has a thread, and glibc would keep a heap for each.
             {"name": "MALLOC_ARENA_MAX", "value": "1"},
         ],
@@ -58,12 +60,14 @@ def _container(install: Install) -> Json:
             {"name": "host", "mountPath": "/host", "readOnly": True, "mountPropagation": "HostToContainer"},
             {"name": "device-plugins", "mountPath": options.device_plugin_dir},
             {"name": "state", "mountPath": STATE_DIR},
+            {"name": "run", "mountPath": RUN_DIR},
         ],
     }
 
 
 def agent_daemon_set(install: Install, owners: list[Json]) -> Json:
     options = install.options
+    group = options.podresources_group
     labels = child_labels("agent")
     pod = {
         "serviceAccountName": AGENT,
@@ -78,7 +82,11 @@ def agent_daemon_set(install: Install, owners: list[Json]) -> Json:
             {"name": "host", "hostPath": {"path": "/", "type": "Directory"}},
             {"name": "device-plugins", "hostPath": {"path": options.device_plugin_dir, "type": "DirectoryOrCreate"}},
             {"name": "state", "hostPath": {"path": STATE_DIR, "type": "DirectoryOrCreate"}},
+            {"name": "run", "hostPath": {"path": RUN_DIR, "type": "DirectoryOrCreate"}},
         ],
+        # Without CAP_CHOWN, even root can give a file only to a group that it is in.
+        # The list is there even when empty, or a patch would leave an earlier group in place.
+        "securityContext": {"supplementalGroups": [] if group is None else [group]},
     }
     return kinds.DAEMON_SET.manifest(
         {"name": AGENT, "namespace": options.namespace, "labels": labels, "ownerReferences": owners},

@@ -22,6 +22,7 @@ class Options:
     grpc_port: int
     pod_name: str | None = None
     image: str | None = None
+    podresources_group: int | None = None
 
 
 @dataclass(frozen=True)
