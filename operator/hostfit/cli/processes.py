@@ -27,7 +27,9 @@ def operator(
     device_plugin_dir: DevicePluginDir = names.DEVICE_PLUGIN_DIR,
     podresources_group: PodResourcesGroup = None,
     port: Port = 8080,
-    grpc_port: Annotated[int, Option(envvar="HOSTFIT_GRPC_PORT", help="The port of GetClusterStatus.")] = 9090,
+    grpc_port: Annotated[
+        int, Option(envvar="HOSTFIT_GRPC_PORT", min=1, max=65535, help="The port of GetClusterStatus.")
+    ] = 9090,
     kubeconfig: Kubeconfig = None,
     context: Context = None,
     log_level: LogLevel = Level.INFO,
