@@ -109,6 +109,8 @@ def test_a_node_is_exported_and_drawn_until_it_is_disabled(lab, kit):
     assert lab.get(NRT, "node-2") == foreign
     log = lab.logs(kit.agents()["node-2"]["metadata"]["name"], NAMESPACE)
     assert log.count("belongs to another exporter") == 1 and "HTTP 404" not in log, log
+    lab.delete(NRT, "node-2", wait=False)
+    wait_for("the agent to take the other exporter's place", lambda: (lab.get(NRT, "node-2") or {}).get("zones"), 15)
     assert kit.agent_lives() == lives
 
     refused = top(lab, "node-9")
