@@ -1,7 +1,9 @@
 """Builders and waits that the end-to-end tests share."""
 
 import json
+import os
 import re
+import subprocess
 import sys
 
 from tests.lab.api import has_condition
@@ -193,6 +195,14 @@ class Kit:
         self.lab.node(node).run("kill", "-STOP", pid)
         self.later(self.lab.node(node).run, "kill", "-CONT", pid, check=False)
         return lambda: self.lab.node(node).run("kill", "-CONT", pid)
+
+    def hostfit(self, *arguments, text=None, check=True):
+        """Runs the command line against the lab."""
+        command = [sys.executable, "-m", "hostfit", *map(str, arguments)]
+        environment = {**os.environ, "KUBECONFIG": str(self.lab.kubeconfig)}
+        result = subprocess.run(command, input=text, env=environment, capture_output=True, text=True, timeout=90)
+        assert "Traceback" not in result.stderr and not (check and result.returncode), result.stderr
+        return result
 
     def exec(self, name, script):
         return self.lab.kubectl("exec", name, "--", "sh", "-c", script).stdout

@@ -111,3 +111,16 @@ def test_unusual_hardware_gives_a_valid_status(lab, kit):
 def test_a_frozen_agent_shows_as_not_ready(lab, kit):
     kit.freeze_agent(NODE)
     kit.wait_condition("ts", NODE, status="False", reason="AgentNotReady")
+
+
+@pytest.mark.made_up_hardware
+def test_a_snapshot_of_a_live_node_can_be_simulated(lab, kit, tmp_path):
+    kit.start(pod("holder", {"cpu": 5, "memory": "64Mi"}, node="node-1"))
+    wait_for("the report", lambda: lab.get("ts", "node-1")["status"]["summary"]["freeCPU"] == "2/7 8/8")
+    (tmp_path / "pods.json").write_text(json.dumps([pod(name, {"cpu": 5, "memory": "64Mi"}) for name in "ab"]))
+    for form in ("json", "yaml"):
+        snapshot = kit.hostfit("snapshot", "node-1", "-o", form).stdout
+        result = kit.hostfit("simulate", "-", "--pods", tmp_path / "pods.json", "-o", "json", text=snapshot)
+        first, second = json.loads(result.stdout)["verdicts"]
+        assert (first["freeCPUs"], second["reason"]) == ({"0": 2, "1": 3}, "TopologyAffinityError")
+    assert "unknown node 'nowhere'" in kit.hostfit("snapshot", "nowhere", check=False).stderr

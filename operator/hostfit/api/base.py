@@ -57,4 +57,12 @@ def checked(*rules: tuple[str, str], **schema: Any) -> Any:
 
 def explain(error: ValidationError) -> str:
     """One line that names each bad field."""
-    return "; ".join(f"{'.'.join(map(str, item['loc']))}: {item['msg']}" for item in error.errors())
+    causes = []
+    for item in error.errors():
+        cause = "no such field" if item["type"] == "extra_forbidden" else item["msg"].removeprefix("Value error, ")
+        if item["type"] in ("literal_error", "int_type", "string_type"):
+            cause += f", not {repr(item['input'])[:40]}"
+        # A list whose only item is bad is also reported as too short.
+        if item["type"] != "too_short" or not item["input"]:
+            causes.append(f"{'.'.join(map(str, item['loc']))}: {cause}")
+    return "; ".join(causes)

@@ -8,6 +8,7 @@ from rich.text import Text
 
 from hostfit.api.topologystatus import TopologyStatus
 from hostfit.cli.gauges import Gauge, sections
+from hostfit.cli.terminal import printable
 
 WIDEST_BAR, NARROWEST_BAR = 32, 8
 NEARLY_FULL = 0.8
@@ -20,10 +21,7 @@ class Canvas:
 
     def plain(self, text: str) -> str:
         """Spells out control characters, and whatever else the output cannot show."""
-        return "".join(
-            char if char.isprintable() and (char.isascii() or not self.ascii_only) else ascii(char)[1:-1]
-            for char in text
-        )
+        return printable(text).encode("ascii", "backslashreplace").decode() if self.ascii_only else printable(text)
 
     def wrap(self, text: str, indent: int, style: str = "") -> Iterator[Text]:
         margin = " " * indent

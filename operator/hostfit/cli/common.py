@@ -13,6 +13,12 @@ class Level(StrEnum):
     ERROR = "error"
 
 
+class Output(StrEnum):
+    TABLE = "table"
+    JSON = "json"
+
+
+OutputOption = Annotated[Output, Option("--output", "-o", help="The format.")]
 Kubeconfig = Annotated[str | None, Option(help="The kubeconfig file. Default: as kubectl, or the pod's account.")]
 Context = Annotated[str | None, Option(help="The kubeconfig's context.")]
 LogLevel = Annotated[Level, Option(envvar="HOSTFIT_LOG_LEVEL", help="The least level that is logged.")]

@@ -6,12 +6,13 @@ from typing import Annotated
 import typer
 
 from hostfit import __version__
-from hostfit.cli import migrate, processes, top
+from hostfit.cli import migrate, processes, simulate, top
 from hostfit.errors import HostfitError
 
 app = typer.Typer(no_args_is_help=True, pretty_exceptions_enable=False)
 
-app.command()(top.top)
+for command in (top.top, simulate.simulate, simulate.snapshot):
+    app.command()(command)
 app.command("import")(migrate.import_)
 for process in (processes.operator, processes.agent, processes.podresources_proxy):
     app.command(rich_help_panel="Processes of hostfit's pods")(process)

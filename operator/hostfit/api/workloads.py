@@ -1,0 +1,74 @@
+"""Finds the pods in a user's manifests."""
+
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+import msgspec
+
+from hostfit.api.base import Json
+from hostfit.api.builtin import Pod
+
+_TEMPLATE = ("spec", "template")
+_TEMPLATES = {
+    **dict.fromkeys(("Deployment", "StatefulSet", "DaemonSet", "ReplicaSet", "ReplicationController"), _TEMPLATE),
+    "Job": _TEMPLATE,
+    "CronJob": ("spec", "jobTemplate", *_TEMPLATE),
+    "PodTemplate": ("template",),
+}
+
+
+class Workload(NamedTuple):
+    name: str
+    namespace: str
+    pod: Pod
+    replicas: int
+    manifest: Json
+
+
+def workloads_in(value: Any) -> Iterator[Workload]:
+    """A manifest without a kind is a Pod, and kinds that make no pods give none. Raises ValueError."""
+    if isinstance(value, dict) and str(value.get("kind")).endswith("List"):
+        value = value.get("items") or []
+    if isinstance(value, list):
+        for item in value:
+            yield from workloads_in(item)
+    elif not isinstance(value, dict):
+        raise ValueError(f"expected a Pod or a workload, and found {str(value)[:40]!r}")
+    elif (kind := str(value.get("kind", "Pod"))) == "Pod" or kind in _TEMPLATES:
+        yield _workload(value, _TEMPLATES.get(kind, ()))
+
+
+def _at(manifest: Any, *path: str) -> Any:
+    for key in path:
+        manifest = manifest.get(key) if isinstance(manifest, dict) else None
+    return manifest
+
+
+def _without_nulls(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {key: _without_nulls(item) for key, item in value.items() if item is not None}
+    return [_without_nulls(item) for item in value] if isinstance(value, list) else value
+
+
+def _workload(manifest: Json, path: tuple[str, ...]) -> Workload:
+    prefix = "".join(f"{key}." for key in path)
+    try:
+        pod = msgspec.convert({"spec": _without_nulls(_at(manifest, *path, "spec") or {})}, Pod)
+    except msgspec.ValidationError as error:
+        raise ValueError(str(error).replace("$.", prefix)) from None
+    if not pod.spec.containers:
+        raise ValueError(f"{prefix}spec.containers: a pod needs a container")
+    for container in (*pod.spec.init_containers, *pod.spec.containers):
+        if not container.name:
+            raise ValueError(f"{prefix}spec: each container needs a name")
+    for group in ("initContainers", "containers"):
+        for number, listed in enumerate(_at(manifest, *path, "spec", group) or ()):
+            if typos := set(listed.get("resources") or ()) - {"limits", "requests", "claims"}:
+                raise ValueError(
+                    f"{prefix}spec.{group}[{number}].resources.{min(map(str, typos))}: write limits or requests"
+                )
+    wanted = _at(manifest, "spec", "parallelism" if manifest.get("kind") == "Job" else "replicas")
+    if wanted is not None and (not isinstance(wanted, int) or wanted < 0):
+        raise ValueError(f"spec.replicas: {wanted!r} is no number of pods")
+    name, namespace = (str(_at(manifest, "metadata", key) or "") for key in ("name", "namespace"))
+    return Workload(name, namespace, pod, 1 if wanted is None else wanted, manifest)

@@ -1,0 +1,89 @@
+"""`hostfit simulate` and `snapshot`. Their imports wait, since the agent starts through the same entry point."""
+
+import sys
+from enum import StrEnum
+from typing import Annotated
+
+from typer import Argument, Exit, Option
+
+from hostfit.cli.common import Context, Kubeconfig, Output, OutputOption
+from hostfit.errors import HostfitError
+
+
+def simulate(
+    file: Annotated[str, Argument(help="Scenarios in JSON Lines, JSON or YAML. - is standard input.")],
+    pods: Annotated[
+        str | None, Option(metavar="FILE", help="Pods or workloads to try after each scenario's own.")
+    ] = None,
+    output: OutputOption = Output.TABLE,
+) -> None:
+    """Tell whether a node's kubelet would admit pods, with no cluster."""
+    from hostfit.api.documents import DocumentError
+    from hostfit.cli.documents import display_name, read_documents
+    from hostfit.cli.simulation import as_json, as_rows, demands_in, each_scenario, run_scenario
+    from hostfit.cli.terminal import print_json, print_table, printable
+
+    if file == pods == "-":
+        raise HostfitError("standard input can be read once: give - for one file only")
+    extra = None
+    if pods:
+        extra = [pod for document in read_documents(pods) for pod in demands_in(document.value, document.place)]
+        if not extra:
+            raise HostfitError(f"{display_name(pods)} has no Pod, and no workload that makes one")
+    scenarios, failed = list(each_scenario(read_documents(file))), False
+    if not scenarios:
+        raise HostfitError(f"{display_name(file)} has no scenario")
+    for number, document in enumerate(scenarios):
+        try:
+            simulation = run_scenario(document, extra)
+        except DocumentError as error:
+            print(f"hostfit: {printable(str(error))}", file=sys.stderr)
+            failed = True
+            continue
+        if output is Output.JSON:
+            print_json(as_json(simulation))
+            continue
+        print("\n" * bool(number) + printable(simulation.name))
+        for setting in simulation.capacity.unmodelled:
+            print(f"Not modelled, so the kubelet may differ: {printable(setting)}")
+        print_table(as_rows(simulation))
+    if failed:
+        raise Exit(1)
+
+
+class SnapshotFormat(StrEnum):
+    JSON = "json"
+    YAML = "yaml"
+
+
+def snapshot(
+    node: Annotated[str, Argument(help="A node with a TopologyStatus.")],
+    output: Annotated[SnapshotFormat, Option("--output", "-o", help="The format.")] = SnapshotFormat.JSON,
+    kubeconfig: Kubeconfig = None,
+    context: Context = None,
+) -> None:
+    """Print a live node as a scenario for `simulate`."""
+    import yaml
+    from pydantic import ValidationError
+
+    from hostfit.api.base import explain
+    from hostfit.cli.cluster import read_statuses, with_cluster
+    from hostfit.cli.terminal import print_json, printable
+    from hostfit.core.scenario import scenario_node
+
+    (found,) = with_cluster(kubeconfig, context, lambda client: read_statuses(client, [node]))
+    status, ready = found.status, found.status.condition("Ready")
+    if status.agent is None or status.agent.problem:
+        raise HostfitError(
+            f"{node} has no whole report: {status.agent.problem if status.agent else 'none is written yet'}"
+        )
+    if ready and ready.status != "True" and ready.reason != "Disabled":
+        print(f"warning: the figures may be old: {printable(ready.message)}", file=sys.stderr)
+    try:
+        scenario = {"name": node, "node": scenario_node(status).to_json(), "pods": []}
+    except ValidationError as error:
+        raise HostfitError(f"{node} cannot be written as a scenario: {explain(error)}") from error
+    if output is SnapshotFormat.YAML:
+        print(yaml.safe_dump(scenario, sort_keys=False, default_flow_style=None), end="")
+    else:
+        print_json(scenario)

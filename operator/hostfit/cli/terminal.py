@@ -1,0 +1,22 @@
+"""Plain output for people and for programs."""
+
+import json
+from collections.abc import Sequence
+from typing import Any
+
+
+def printable(text: str) -> str:
+    """Spells out control characters, which a terminal would obey."""
+    return "".join(char if char.isprintable() else ascii(char)[1:-1] for char in text)
+
+
+def print_table(rows: Sequence[Sequence[str]]) -> None:
+    """As kubectl does: aligned, unframed and never wrapped, so that it can be piped."""
+    cells = [[printable(cell) for cell in row] for row in rows]
+    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
+    for row in cells:
+        print("   ".join(cell.ljust(width) for cell, width in zip(row, widths, strict=True)).rstrip())
+
+
+def print_json(value: Any) -> None:
+    print(json.dumps(value))
