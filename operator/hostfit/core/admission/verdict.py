@@ -81,7 +81,8 @@ class Placement(Struct, frozen=True, gc=False):
 
 class Verdict(Struct, frozen=True, gc=False):
     node: NodeState
-    """The node right after the verdict. A refusal leaves it as it was."""
+    """The node right after the verdict. A refusal leaves it as it was, though the kubelet may then have moved free
+    memory within a group of zones."""
     running: NodeState
     """The node once the pod runs. The kubelet then frees the memory that only init containers needed."""
     placements: tuple[Placement, ...] = ()
