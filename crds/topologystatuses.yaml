@@ -216,6 +216,20 @@ spec:
                   - resourceName
                   type: object
                 type: array
+              scheduling:
+                description: Which of the nodes that a pod fits the scheduler `hostfit` prefers.
+                properties:
+                  strategy:
+                    default: FewestZones
+                    description: FewestZones keeps a pod in few NUMA zones. LeastAllocated prefers empty zones, MostAllocated
+                      full ones, and BalancedAllocation those whose resources stay equally full.
+                    enum:
+                    - FewestZones
+                    - LeastAllocated
+                    - MostAllocated
+                    - BalancedAllocation
+                    type: string
+                type: object
             type: object
           status:
             default:

@@ -52,7 +52,11 @@ metadata:
   namespace: hostfit-system
 rules:
   - apiGroups: [apps]
-    resources: [daemonsets]
+    resources: [daemonsets, deployments]
+    verbs: [list, watch, create, patch, delete]
+  # The scheduler's configuration.
+  - apiGroups: [""]
+    resources: [configmaps]
     verbs: [list, watch, create, patch, delete]
 ---
 apiVersion: rbac.authorization.k8s.io/v1

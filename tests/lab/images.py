@@ -7,6 +7,7 @@ import tarfile
 from dataclasses import dataclass
 from pathlib import Path
 
+from hostfit.controller.scheduler_pods import stock_image
 from tests.lab.paths import TOOLS
 from tests.lab.shell import run
 from tests.lab.tools import architecture
@@ -70,6 +71,15 @@ def busybox(name, folder, **options):
     applets = run("busybox", "--list").stdout.split()
     links = {f"bin/{applet}": "busybox" for applet in applets if applet != "busybox"}
     return from_files(name, folder, {"bin/busybox": TOOLS / "bin/busybox"}, links=links, **options)
+
+
+def kube_scheduler(folder):
+    """Under the name that the operator derives from the cluster's version."""
+    program = TOOLS / "bin/kube-scheduler"
+    name = stock_image(run(program, "--version").stdout.split()[1])
+    # It needs no library, but is position-independent, so it needs the loader.
+    loaders = {str(path): path for path in (*Path("/lib64").glob("ld-linux*"), *Path("/lib").glob("ld-linux*"))}
+    return from_files(name, folder, {"usr/local/bin/kube-scheduler": program, **loaders})
 
 
 def _blob_name(digest):

@@ -112,6 +112,7 @@ class NamespaceLab(ControlPlane):
         blobs = self.folder / "images"
         self.load_image(images.busybox("localhost/busybox:1", blobs, command=["sh"]))
         self.load_image(images.busybox(PAUSE_IMAGE, blobs, entrypoint=["sleep", "inf"]))
+        self.load_image(images.kube_scheduler(blobs))
         with step(f"Starting {' and '.join(DEFAULT_NODES)}"), ThreadPoolExecutor() as pool:
             list(pool.map(self._first_boot, [self._create_node(name) for name in DEFAULT_NODES]))
             self.host.wait_for("the default service account", lambda: self.get("ServiceAccount", "default"))

@@ -5,6 +5,7 @@ These are msgspec structs because the decoder skips every field that is not name
 
 import msgspec
 
+from hostfit.api import names
 from hostfit.api.quantity import Quantity
 
 
@@ -14,6 +15,7 @@ class View(msgspec.Struct, rename="camel", frozen=True, gc=False, kw_only=True):
 
 class Annotations(View, frozen=True):
     static_uid: str | None = msgspec.field(name="kubernetes.io/config.mirror", default=None)
+    predicted: str | None = msgspec.field(name=names.PREDICTED_ZONES, default=None)
 
 
 class Meta(View, frozen=True):
@@ -70,6 +72,8 @@ class Container(View, frozen=True):
 
 class PodSpec(View, frozen=True):
     node_name: str = ""
+    scheduler_name: str = ""
+    priority: int = 0
     init_containers: tuple[Container, ...] = ()
     containers: tuple[Container, ...] = ()
     resources: Resources | None = None
@@ -89,6 +93,9 @@ class ContainerStatus(View, frozen=True):
 
 class PodStatus(View, frozen=True):
     phase: str = "Pending"
+    reason: str = ""
+    message: str = ""
+    nominated_node_name: str = ""
     start_time: str | None = None
     conditions: tuple[ConditionView, ...] = ()
     container_statuses: tuple[ContainerStatus, ...] = ()
@@ -106,6 +113,11 @@ class Pod(View, frozen=True):
     @property
     def finished(self) -> bool:
         return self.status.phase in ("Succeeded", "Failed")
+
+    @property
+    def unschedulable(self) -> bool:
+        conditions = self.status.conditions
+        return not self.spec.node_name and any((c.type, c.status) == ("PodScheduled", "False") for c in conditions)
 
     @property
     def kubelet_uid(self) -> str:

@@ -8,6 +8,12 @@ NAMESPACE = "hostfit-system"
 AGENT = "hostfit-agent"
 AGENT_NODE_LABEL = f"{GROUP}/agent"
 
+SCHEDULER = "hostfit-scheduler"
+SCHEDULER_NAME = "hostfit"
+EXTENDER_PORT = 23000
+PREDICTED_ZONES = f"{GROUP}/predicted-zones"
+RETRY_ANNOTATION = f"{GROUP}/retry-at"
+
 NAME_LABEL = "app.kubernetes.io/name"
 COMPONENT_LABEL = "app.kubernetes.io/component"
 MANAGED_BY_LABEL = "app.kubernetes.io/managed-by"

@@ -29,6 +29,21 @@ class Requirements(Model):
     """The node must have at least this many NUMA zones."""
 
 
+class Strategy(StrEnum):
+    FEWEST_ZONES = "FewestZones"
+    LEAST_ALLOCATED = "LeastAllocated"
+    MOST_ALLOCATED = "MostAllocated"
+    BALANCED_ALLOCATION = "BalancedAllocation"
+
+
+class Scheduling(Model):
+    """Which of the nodes that a pod fits the scheduler `hostfit` prefers."""
+
+    strategy: Strategy = Strategy.FEWEST_ZONES
+    """FewestZones keeps a pod in few NUMA zones. LeastAllocated prefers empty zones, MostAllocated full ones, and
+    BalancedAllocation those whose resources stay equally full."""
+
+
 class TopologyPolicySpec(Model):
     """The nodes that the policy governs, and how."""
 
@@ -39,6 +54,7 @@ class TopologyPolicySpec(Model):
     driver: Annotated[str, checked(maxLength=253)] = DEFAULT_DRIVER
     """The cluster driver: topology-manager, or noop, which is always Installed and disables no node."""
     require: Requirements | None = None
+    scheduling: Scheduling | None = None
 
 
 class TopologyPolicyStatus(Status):

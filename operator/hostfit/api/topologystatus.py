@@ -6,6 +6,7 @@ from hostfit.api.base import Model, Resource
 from hostfit.api.conditions import Status
 from hostfit.api.hostpathdevice import Offer
 from hostfit.api.resourcereport import ResourceReport
+from hostfit.api.topologypolicy import Scheduling
 from hostfit.api.zones import Capacity
 
 
@@ -31,6 +32,7 @@ class TopologyStatusSpec(Model):
     """False when the node falls short of its policy. It still serves devices and reports."""
     disabled_reason: str | None = None
     """Why the node is disabled."""
+    scheduling: Scheduling | None = None
     resources: tuple[Assignment, ...] = ()
     """The HostPathDevices that the node serves."""
 

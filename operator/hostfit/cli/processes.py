@@ -23,6 +23,10 @@ def operator(
     namespace: Annotated[str, Option(envvar="HOSTFIT_NAMESPACE", help="hostfit's namespace.")] = names.NAMESPACE,
     pod_name: Annotated[str | None, Option(envvar="HOSTFIT_POD_NAME", help="The operator's own pod.")] = None,
     image: Annotated[str | None, Option(envvar="HOSTFIT_IMAGE", help="Spawned pods' image. Default: its own.")] = None,
+    scheduler_image: Annotated[
+        str | None,
+        Option(envvar="HOSTFIT_SCHEDULER_IMAGE", help="kube-scheduler's image. Default: the cluster's version of it."),
+    ] = None,
     kubelet_root: KubeletRoot = names.KUBELET_ROOT,
     device_plugin_dir: DevicePluginDir = names.DEVICE_PLUGIN_DIR,
     podresources_group: PodResourcesGroup = None,
@@ -39,7 +43,18 @@ def operator(
     from hostfit.controller.main import run
     from hostfit.kube.access import find_access
 
-    options = Options(namespace, kubelet_root, device_plugin_dir, port, grpc_port, pod_name, image, podresources_group)
+    options = Options(
+        namespace,
+        kubelet_root,
+        device_plugin_dir,
+        port,
+        grpc_port,
+        pod_name,
+        image,
+        podresources_group,
+        scheduler_image,
+        log_level.value,
+    )
     run_process(partial(run, find_access(kubeconfig, context), options), log_level)
 
 
@@ -92,3 +107,26 @@ def podresources_proxy(
 
     kubelet_socket, listen_socket = (path.removeprefix("unix://") for path in (kubelet_socket, listen_socket))
     run_process(PodResourcesProxy(kubelet_socket, listen_socket, group).run_until, log_level)
+
+
+def extender(
+    listen: Annotated[
+        str, Option(envvar="HOSTFIT_LISTEN", help="Where kube-scheduler calls it. Off loopback this needs TLS.")
+    ] = f"127.0.0.1:{names.EXTENDER_PORT}",
+    scheduler_name: Annotated[str, Option(help="The schedulerName of the pods that it serves.")] = names.SCHEDULER_NAME,
+    tls_cert: Annotated[str | None, Option(help="Its certificate's file.")] = None,
+    tls_key: Annotated[str | None, Option(help="Its key's file.")] = None,
+    client_ca: Annotated[str | None, Option(help="The CA that must have signed each caller's certificate.")] = None,
+    port: Port = 8080,
+    kubeconfig: Kubeconfig = None,
+    context: Context = None,
+    log_level: LogLevel = Level.INFO,
+) -> None:
+    """Run the scheduler extender."""
+    from hostfit.extender.main import run
+    from hostfit.extender.options import Options
+    from hostfit.kube.access import find_access
+
+    options = Options(listen, port, scheduler_name, tls_cert, tls_key, client_ca)
+    tls = options.tls()
+    run_process(partial(run, find_access(kubeconfig, context), options, tls), log_level)

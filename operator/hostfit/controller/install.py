@@ -23,26 +23,34 @@ class Options:
     pod_name: str | None = None
     image: str | None = None
     podresources_group: int | None = None
+    scheduler_image: str | None = None
+    log_level: str = "info"
 
 
 @dataclass(frozen=True)
 class Install:
     options: Options
     image: str
+    kubernetes_version: str
     pull_policy: str = "IfNotPresent"
     pull_secrets: tuple[Json, ...] = ()
 
 
+async def kubernetes_version(client: Client) -> str:
+    return str(msgspec.json.decode(await client.request("GET", "/version"))["gitVersion"])
+
+
 async def learn_install(client: Client, options: Options) -> Install:
     """Children run the operator's own image, so that an install names it in one place."""
+    version = await kubernetes_version(client)
     if options.pod_name is None:
         if options.image is None:
             raise HostfitError("outside a pod, the operator needs --image for the pods that it spawns")
-        return Install(options, options.image)
+        return Install(options, options.image, version)
     spec = msgspec.json.decode(await client.request("GET", kinds.POD.path(options.pod_name, options.namespace)))["spec"]
     container = next(item for item in spec["containers"] if item["name"] == "operator")
     secrets = tuple(spec.get("imagePullSecrets", ()))
-    return Install(options, options.image or container["image"], container["imagePullPolicy"], secrets)
+    return Install(options, options.image or container["image"], version, container["imagePullPolicy"], secrets)
 
 
 def owners(wishes: Wishes) -> list[Json]:

@@ -65,6 +65,7 @@ def evaluate(node: Node, report: Report | None, agents: Collection[Pod], wishes:
         policy=policies[0].name if policies else None,
         enabled=disabled_reason is None,
         disabled_reason=disabled_reason,
+        scheduling=policies[0].spec.scheduling if policies else None,
         resources=tuple(assignment_of(device) for device, server in devices if device is server),
     )
     reporter = next(

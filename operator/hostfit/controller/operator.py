@@ -15,6 +15,7 @@ from hostfit.controller.loss.holders import LostHolders
 from hostfit.controller.loss.rejected import RejectedPods
 from hostfit.controller.nodes import reconcile_node
 from hostfit.controller.policies import reconcile_policy
+from hostfit.controller.scheduler import Scheduler
 from hostfit.kube.children import Children
 from hostfit.kube.client import Client
 from hostfit.kube.informer import Informer
@@ -30,25 +31,26 @@ class Operator:
         self.fleet = fleet = Fleet(client, install.options.namespace)
         self.synced = asyncio.Event()
 
-        guards = Guards(fleet)
+        guards, scheduler = Guards(fleet), Scheduler(fleet, install)
         # These run their own watches, which neither the start nor the probes depend on.
         self._extras = (guards, LostHolders(fleet), RejectedPods(fleet))
 
         nodes = WorkQueue("node", partial(reconcile_node, fleet), workers=8)
         devices = WorkQueue("HostPathDevice", partial(reconcile_device, fleet, guards), 2, STATUS_PAUSE_SECONDS)
-        policies = WorkQueue("TopologyPolicy", partial(reconcile_policy, fleet), 2, STATUS_PAUSE_SECONDS)
+        policies = WorkQueue("TopologyPolicy", partial(reconcile_policy, fleet, scheduler), 2, STATUS_PAUSE_SECONDS)
         fleet.node_changed.listeners.append(nodes.add)
         fleet.device_changed.listeners.append(devices.add)
         fleet.policy_changed.listeners.append(policies.add)
 
-        children = [Children(client, kinds.DAEMON_SET, self._daemon_sets, fleet.namespace)]
+        children = [Children(client, kinds.DAEMON_SET, self._daemon_sets, fleet.namespace), *scheduler.children]
         for child in children:
             fleet.wishes_changed.listeners.append(child.queue.add)
 
         self.users_kinds: dict[str, Informer[Any]] = {i.kind.plural: i for i in (fleet.devices, fleet.policies)}
-        self._watched: list[Informer[Any]] = [fleet.nodes, fleet.reports, fleet.agents, *(c.informer for c in children)]
+        self._watched: list[Informer[Any]] = [fleet.nodes, fleet.reports, fleet.agents, scheduler.pods]
+        self._watched += [child.informer for child in children]
         self._relists = WorkQueue("list", self._relist, workers=2, pause=0.05)
-        self._queues = [nodes, devices, policies, *(child.queue for child in children)]
+        self._queues = [nodes, devices, policies, scheduler.upgrades, *(child.queue for child in children)]
 
     @property
     def informers(self) -> list[Informer[Any]]:

@@ -9,10 +9,11 @@ from hostfit.controller.drivers.registry import DriverError
 from hostfit.controller.fleet import Fleet
 from hostfit.controller.node_state import NodeState
 from hostfit.controller.publish import publish, publish_unreadable
+from hostfit.controller.scheduler import Scheduler
 from hostfit.controller.wishes import Unreadable
 
 
-async def reconcile_policy(fleet: Fleet, name: str) -> None:
+async def reconcile_policy(fleet: Fleet, scheduler: Scheduler, name: str) -> None:
     policy = fleet.policies.items.get(name)
     if policy is None:
         return
@@ -27,6 +28,8 @@ async def reconcile_policy(fleet: Fleet, name: str) -> None:
     else:
         install = driver.get_cluster_status(name)
         findings = _health(install, governed, overridden=len(selected) - len(governed))
+        if install.state == InstallState.INSTALLED and (cause := scheduler.why_not_ready()):
+            findings = health("Reconciling", "SchedulerNotReady", cause)
     figures = TopologyPolicyStatus(
         state=install.state,
         selected_nodes=len(governed),

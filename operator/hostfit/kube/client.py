@@ -34,6 +34,10 @@ class WatchEvent(msgspec.Struct):
     object: msgspec.Raw
 
 
+OPENED = WatchEvent("OPENED", msgspec.Raw())
+"""The first event of each watch: the server has accepted it."""
+
+
 class _Refusal(msgspec.Struct):
     message: str
     code: int = 500
@@ -143,6 +147,7 @@ class Client:
             **selectors,
         }
         async with self.open("GET", kind.path(namespace=namespace), params=params, seconds=seconds + 10) as response:
+            yield OPENED
             rest = b""
             async for chunk in response.content.iter_any():
                 *lines, rest = (rest + chunk).split(b"\n")

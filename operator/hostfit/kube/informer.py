@@ -10,7 +10,7 @@ from typing import Generic, TypeVar
 import msgspec
 
 from hostfit.api.kinds import Kind
-from hostfit.kube.client import Client
+from hostfit.kube.client import OPENED, Client
 from hostfit.kube.errors import ApiError
 
 log = logging.getLogger(__name__)
@@ -129,6 +129,9 @@ class Informer(Generic[T]):
     async def _watch(self) -> None:
         seconds = random.randint(*WATCH_SECONDS)
         async for event in self.client.watch(self.kind, self._cursor, seconds, self.namespace, **self._selectors):
+            if event is OPENED:
+                self.error = None
+                continue
             key, version = self._identify(event.object)
             self._cursor = version
             self._heard()

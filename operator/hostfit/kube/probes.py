@@ -1,11 +1,13 @@
 """The liveness and readiness routes of each process."""
 
 import contextlib
+import ssl
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterable
 from typing import Any
 
 from aiohttp import web
 
+from hostfit.errors import HostfitError
 from hostfit.kube.informer import Informer
 
 # A sound watch is confirmed at least once a minute.
@@ -36,11 +38,16 @@ def probe_app(not_live: Check, not_ready: Check) -> web.Application:
 
 
 @contextlib.asynccontextmanager
-async def serving(app: web.Application, port: int, host: str | None = None) -> AsyncIterator[None]:
+async def serving(
+    app: web.Application, port: int, host: str | None = None, tls: ssl.SSLContext | None = None
+) -> AsyncIterator[None]:
     runner = web.AppRunner(app, access_log=None, shutdown_timeout=1)
     await runner.setup()
     try:
-        await web.TCPSite(runner, host, port).start()
+        try:
+            await web.TCPSite(runner, host, port, ssl_context=tls).start()
+        except OSError as error:
+            raise HostfitError(f"cannot listen on {host or ''}:{port}: {error.strerror}") from error
         yield
     finally:
         await runner.cleanup()

@@ -1,0 +1,59 @@
+apiVersion: v1
+kind: ServiceAccount
+metadata:
+  name: hostfit-scheduler
+  namespace: hostfit-system
+---
+# The stock scheduler's own rights, which Kubernetes keeps current. They also cover the extender's work on pods.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: hostfit-scheduler-stock
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: "system:kube-scheduler"}
+subjects:
+  - {kind: ServiceAccount, name: hostfit-scheduler, namespace: hostfit-system}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: hostfit-scheduler-volumes
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: "system:volume-scheduler"}
+subjects:
+  - {kind: ServiceAccount, name: hostfit-scheduler, namespace: hostfit-system}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: hostfit-scheduler
+rules:
+  - apiGroups: [hostfit.io]
+    resources: [topologystatuses]
+    verbs: [list, watch]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: hostfit-scheduler
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: hostfit-scheduler}
+subjects:
+  - {kind: ServiceAccount, name: hostfit-scheduler, namespace: hostfit-system}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  name: hostfit-scheduler
+  namespace: hostfit-system
+rules:
+  - apiGroups: [coordination.k8s.io]
+    resources: [leases]
+    resourceNames: [hostfit-scheduler]
+    verbs: [get, update]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  name: hostfit-scheduler
+  namespace: hostfit-system
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: hostfit-scheduler}
+subjects:
+  - {kind: ServiceAccount, name: hostfit-scheduler, namespace: hostfit-system}

@@ -1,0 +1,59 @@
+"""Runs the scheduler while a TopologyPolicy exists, and knows whether it is ready."""
+
+from hostfit.api import kinds
+from hostfit.api.base import Json
+from hostfit.api.builtin import decode_pod
+from hostfit.api.names import COMPONENT_LABEL, NAME_LABEL, SCHEDULER
+from hostfit.controller.fleet import Fleet
+from hostfit.controller.install import Install, kubernetes_version
+from hostfit.controller.scheduler_pods import scheduler_config_map, scheduler_deployment
+from hostfit.kube.children import Children
+from hostfit.kube.informer import Informer
+from hostfit.kube.queue import WorkQueue
+
+VERSION_SECONDS = 300
+
+
+class Scheduler:
+    def __init__(self, fleet: Fleet, install: Install) -> None:
+        self._fleet = fleet
+        self._install = install
+        self._version = install.kubernetes_version
+        client, namespace = fleet.client, fleet.namespace
+        self._deployments = Children(client, kinds.DEPLOYMENT, self._wanted_deployments, namespace, self._changed)
+        self.children = [Children(client, kinds.CONFIG_MAP, self._wanted_config_maps, namespace), self._deployments]
+        selector = f"{NAME_LABEL}=hostfit,{COMPONENT_LABEL}=scheduler"
+        self.pods = Informer(
+            client, kinds.POD, decode_pod, lambda *_: self._changed(), namespace, labelSelector=selector
+        )
+        self.upgrades = WorkQueue("version", self._follow_version)
+        self.upgrades.add_after("", VERSION_SECONDS)
+
+    def why_not_ready(self) -> str | None:
+        if error := self._deployments.errors.get(SCHEDULER):
+            return f"the Deployment {SCHEDULER} is refused: {error}"
+        pods = list(self.pods.items.values())
+        if any(pod.ready for pod in pods):
+            return None
+        cause = next((f" ({pod.waiting_for})" for pod in pods if pod.waiting_for), "")
+        return f"no pod of the Deployment {SCHEDULER} is ready{cause}"
+
+    def _owners(self) -> list[Json]:
+        return [kinds.TOPOLOGY_POLICY.reference(item.name, item.metadata.uid) for item in self._fleet.wishes.policies]
+
+    def _wanted_config_maps(self) -> list[Json]:
+        owners = self._owners()
+        return [scheduler_config_map(self._install, owners)] if owners else []
+
+    def _wanted_deployments(self) -> list[Json]:
+        owners = self._owners()
+        return [scheduler_deployment(self._install, owners, self._version)] if owners else []
+
+    def _changed(self) -> None:
+        for name in self._fleet.policies.items:
+            self._fleet.policy_changed(name)
+
+    async def _follow_version(self, _: str) -> None:
+        self._version = await kubernetes_version(self._fleet.client)
+        self._deployments.queue.add()
+        self.upgrades.add_after("", VERSION_SECONDS)

@@ -1,0 +1,137 @@
+"""The scheduler `hostfit`: the stock kube-scheduler, with our extender beside it on loopback."""
+
+import hashlib
+import json
+import re
+
+from hostfit.api import kinds
+from hostfit.api.base import Json
+from hostfit.api.names import (
+    COMPONENT_LABEL,
+    EXTENDER_PORT,
+    GROUP,
+    NAME_LABEL,
+    SCHEDULER,
+    SCHEDULER_NAME,
+    child_labels,
+)
+from hostfit.controller.install import Install
+
+CONFIG_FOLDER = "/etc/hostfit"
+CONFIG_FILE = "scheduler.json"
+_LOCKED_DOWN = {"allowPrivilegeEscalation": False, "readOnlyRootFilesystem": True, "capabilities": {"drop": ["ALL"]}}
+
+
+def stock_image(git_version: str) -> str:
+    """Distributions add a suffix of their own, as in v1.34.3-eks-1 or v1.34.3+k3s1."""
+    version = re.match(r"v\d+\.\d+\.\d+", git_version)
+    return f"registry.k8s.io/kube-scheduler:{version[0] if version else git_version}"
+
+
+def scheduler_config(namespace: str, port: int = EXTENDER_PORT) -> Json:
+    return {
+        "apiVersion": "kubescheduler.config.k8s.io/v1",
+        "kind": "KubeSchedulerConfiguration",
+        "profiles": [{"schedulerName": SCHEDULER_NAME}],
+        "leaderElection": {"leaderElect": True, "resourceNamespace": namespace, "resourceName": SCHEDULER},
+        "clientConnection": {"qps": 500, "burst": 1000},
+        # With a sample, the one node that has a free zone might never be shown to the extender.
+        "percentageOfNodesToScore": 100,
+        # A bind that loses a race is routine here, and its pod should soon try the next node.
+        "podMaxBackoffSeconds": 3,
+        "extenders": [
+            {
+                "urlPrefix": f"http://127.0.0.1:{port}/scheduler",
+                "filterVerb": "predicates",
+                "prioritizeVerb": "priorities",
+                "preemptVerb": "preemption",
+                "bindVerb": "bind",
+                # Our scores then count as much as one built-in score, and half as much as spread or affinity.
+                "weight": 1,
+                "nodeCacheCapable": True,
+                # If it were ignorable, a bind that we refuse would be made by the default binder.
+                "ignorable": False,
+                "httpTimeout": "15s",
+            }
+        ],
+    }
+
+
+def _config_text(install: Install) -> str:
+    return json.dumps(scheduler_config(install.options.namespace), indent=2)
+
+
+def _metadata(install: Install, owners: list[Json]) -> Json:
+    labels = child_labels("scheduler")
+    return {"name": SCHEDULER, "namespace": install.options.namespace, "labels": labels, "ownerReferences": owners}
+
+
+def scheduler_config_map(install: Install, owners: list[Json]) -> Json:
+    return kinds.CONFIG_MAP.manifest(_metadata(install, owners), data={CONFIG_FILE: _config_text(install)})
+
+
+def _probes(port: str, scheme: str, live: str) -> Json:
+    def get(path: str) -> Json:
+        return {"httpGet": {"path": path, "port": port, "scheme": scheme}, "timeoutSeconds": 5}
+
+    return {
+        "readinessProbe": get("/readyz") | {"periodSeconds": 2},
+        "livenessProbe": get(live) | {"periodSeconds": 10, "failureThreshold": 6},
+    }
+
+
+def _containers(install: Install, image: str) -> list[Json]:
+    scheduler = {
+        "name": "kube-scheduler",
+        "image": image,
+        "imagePullPolicy": "IfNotPresent",
+        "command": ["kube-scheduler", f"--config={CONFIG_FOLDER}/{CONFIG_FILE}", "--authentication-skip-lookup"],
+        "ports": [{"name": "https", "containerPort": 10259}],
+        **_probes("https", "HTTPS", "/livez"),
+        "resources": {"requests": {"cpu": "20m", "memory": "64Mi"}},
+        "securityContext": _LOCKED_DOWN,
+        "volumeMounts": [{"name": "config", "mountPath": CONFIG_FOLDER, "readOnly": True}],
+    }
+    extender = {
+        "name": "extender",
+        "image": install.image,
+        "imagePullPolicy": install.pull_policy,
+        "args": ["extender"],
+        "env": [{"name": "HOSTFIT_LOG_LEVEL", "value": install.options.log_level}],
+        "ports": [{"name": "http", "containerPort": 8080}],
+        **_probes("http", "HTTP", "/healthz"),
+        "resources": {"requests": {"cpu": "20m", "memory": "80Mi"}, "limits": {"memory": "1Gi"}},
+        "securityContext": _LOCKED_DOWN,
+    }
+    return [extender, scheduler]
+
+
+def scheduler_deployment(install: Install, owners: list[Json], git_version: str) -> Json:
+    labels = child_labels("scheduler")
+    pod = {
+        "serviceAccountName": SCHEDULER,
+        "priorityClassName": "system-cluster-critical",
+        "nodeSelector": {"kubernetes.io/os": "linux"},
+        "enableServiceLinks": False,
+        "terminationGracePeriodSeconds": 10,
+        "imagePullSecrets": list(install.pull_secrets),
+        "securityContext": {
+            "runAsNonRoot": True,
+            "runAsUser": 65532,
+            "runAsGroup": 65532,
+            "seccompProfile": {"type": "RuntimeDefault"},
+        },
+        "containers": _containers(install, install.options.scheduler_image or stock_image(git_version)),
+        "volumes": [{"name": "config", "configMap": {"name": SCHEDULER}}],
+    }
+    # kube-scheduler reads its configuration once, so a new one needs new pods.
+    annotations = {f"{GROUP}/config": hashlib.sha256(_config_text(install).encode()).hexdigest()[:16]}
+    return kinds.DEPLOYMENT.manifest(
+        _metadata(install, owners),
+        spec={
+            "replicas": 1,
+            "revisionHistoryLimit": 1,
+            "selector": {"matchLabels": {key: labels[key] for key in (NAME_LABEL, COMPONENT_LABEL)}},
+            "template": {"metadata": {"labels": labels, "annotations": annotations}, "spec": pod},
+        },
+    )

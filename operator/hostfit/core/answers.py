@@ -1,0 +1,59 @@
+"""Remembers each node's answer to each shape of pod, so that a call costs only what has changed since the last."""
+
+from collections import OrderedDict
+from collections.abc import Iterable
+
+from hostfit.core.accounts import Accounts
+from hostfit.core.admission import Demand
+from hostfit.core.fit import Obstacle, Outlook, fit
+from hostfit.core.pods import PodFacts
+from hostfit.core.scores import score
+from hostfit.core.sharing import shared
+
+MOST_SHAPES = 256
+
+Answer = int | Obstacle
+"""The score of a node that fits, or else the obstacle without its figures."""
+
+
+def answer(outlook: Outlook | None, demand: Demand) -> Answer:
+    found = fit(outlook, demand)
+    if isinstance(found, Obstacle):
+        return shared(Obstacle(found.block, found.summary))
+    assert outlook
+    return score(outlook.node, demand, found)
+
+
+class Answers:
+    def __init__(self, accounts: Accounts) -> None:
+        self._accounts = accounts
+        self._by_shape: OrderedDict[Demand, dict[str, Answer]] = OrderedDict()
+        accounts.listeners.append(self._forget)
+
+    def of(self, pod: PodFacts, nodes: Iterable[str]) -> dict[str, Answer]:
+        accounts, known = self._accounts, self._known(pod.demand)
+        answers = {node: known[node] if node in known else self._learn(known, node, pod.demand) for node in nodes}
+        # Here it matters which pod asks, and not only its shape.
+        for node in (*accounts.with_nominees, accounts.reserved_on(pod.uid)):
+            if node and node in answers:
+                answers[node] = answer(accounts.outlook(node, pod), pod.demand)
+        return answers
+
+    def _known(self, demand: Demand) -> dict[str, Answer]:
+        known = self._by_shape.setdefault(demand, {})
+        self._by_shape.move_to_end(demand)
+        if len(self._by_shape) > MOST_SHAPES:
+            self._by_shape.popitem(last=False)
+        return known
+
+    def _learn(self, known: dict[str, Answer], node: str, demand: Demand) -> Answer:
+        outlook = self._accounts.outlook(node)
+        found = answer(outlook, demand)
+        if outlook:
+            # The report's own copy of the name, so that the request's copy can go.
+            known[outlook.node.name] = found
+        return found
+
+    def _forget(self, node: str) -> None:
+        for known in self._by_shape.values():
+            known.pop(node, None)

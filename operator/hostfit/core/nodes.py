@@ -1,0 +1,53 @@
+"""What scheduling needs to know of a node's TopologyStatus."""
+
+from msgspec import Struct
+
+from hostfit.api.topologypolicy import Scheduling
+from hostfit.api.topologystatus import TopologyStatus
+from hostfit.api.zones import IncludedPod
+from hostfit.core.admission import NodeState, node_state
+from hostfit.core.sharing import shared
+
+NO_POLICY = "no TopologyPolicy selects the node"
+_DEFAULTS = Scheduling.model_construct()
+
+
+class NodeFacts(Struct, frozen=True):
+    name: str
+    state: NodeState
+    scheduling: Scheduling = _DEFAULTS
+    closed: str | None = None
+    """Why it takes no pod of ours. Like nodes give the same text."""
+    unmodelled: tuple[str, ...] = ()
+    included: frozenset[str] = frozenset()
+    """The UIDs of the pods that the state includes."""
+    holdings: tuple[IncludedPod, ...] = ()
+    """Those of them that hold something."""
+
+
+def node_facts(item: TopologyStatus) -> NodeFacts:
+    """Raises ValueError for a list of CPUs that cannot be read."""
+    status = item.status
+    return NodeFacts(
+        name=item.name,
+        state=node_state(status),
+        scheduling=shared(item.spec.scheduling or _DEFAULTS),
+        closed=_why_closed(item),
+        unmodelled=status.unmodelled,
+        included=frozenset(pod.uid for pod in status.pods if pod.uid),
+        holdings=tuple(pod for pod in status.pods if pod.cpus or pod.memory or pod.devices),
+    )
+
+
+def _why_closed(item: TopologyStatus) -> str | None:
+    ready, agent = item.status.condition("Ready"), item.status.agent
+    if item.spec.policy is None:
+        return NO_POLICY
+    if not item.spec.enabled:
+        return f"the node is disabled: {item.spec.disabled_reason}"
+    # The agent knows this before the operator has turned it into the condition.
+    if agent and agent.problem:
+        return f"the node's report is incomplete: {agent.problem}"
+    if ready is None or ready.status != "True" or not item.status.zones:
+        return f"the node has no live agent ({ready.reason if ready else 'no report yet'})"
+    return None

@@ -1,0 +1,47 @@
+"""Tries every way in which a kubelet may meet the pods that are on their way to it."""
+
+from collections.abc import Iterator, Sequence
+
+from hostfit.api.zones import IncludedPod
+from hostfit.core.admission import Demand, NodeState, outcomes, release
+
+# Some tens of milliseconds of work. Past it, waiting for the node's report is the quicker way to know.
+MOST_STEPS = 600
+
+_Position = tuple[NodeState, tuple[int, ...], int]
+"""The node, how many pods of each shape are still to come, and a mask of the holdings that may still go."""
+
+
+def always_admitted(node: NodeState, arriving: Sequence[Demand], leaving: Sequence[IncludedPod]) -> bool:
+    """Whether all arrive safely in each order, with each pick of devices, whenever each leaving pod goes, if at all."""
+    shapes = list(dict.fromkeys(arriving))
+    start: _Position = (node, tuple(map(arriving.count, shapes)), (1 << len(leaving)) - 1)
+    seen, open_positions, steps = {start}, [start], 0
+    while open_positions:
+        for position in _next_positions(open_positions.pop(), shapes, leaving):
+            steps += 1
+            if position is None or steps > MOST_STEPS:
+                return False
+            if position not in seen and any(position[1]):
+                seen.add(position)
+                open_positions.append(position)
+    return True
+
+
+def _next_positions(
+    position: _Position, shapes: Sequence[Demand], leaving: Sequence[IncludedPod]
+) -> Iterator[_Position | None]:
+    """None stands for a step that fails, or may."""
+    node, to_come, may_go = position
+    for index, count in enumerate(to_come):
+        if count:
+            rest = (*to_come[:index], count - 1, *to_come[index + 1 :])
+            for verdict in outcomes(node, shapes[index]):
+                if not verdict.admitted or (any(rest) and not verdict.exhaustive):
+                    yield None
+                yield verdict.node, rest, may_go
+                if verdict.running is not verdict.node:
+                    yield verdict.running, rest, may_go
+    for index, holding in enumerate(leaving):
+        if may_go >> index & 1:
+            yield release(node, holding), to_come, may_go & ~(1 << index)

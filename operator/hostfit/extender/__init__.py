@@ -1,0 +1,1 @@
+"""The scheduler extender: it answers a stock kube-scheduler from the accounts in core."""

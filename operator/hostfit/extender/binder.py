@@ -1,0 +1,110 @@
+"""Bind, the only step that kube-scheduler cannot run ahead of: it checks again, reserves, and binds."""
+
+import asyncio
+import contextlib
+
+from hostfit.api import kinds
+from hostfit.api.names import PREDICTED_ZONES
+from hostfit.core.fit import Block, Fit, Obstacle, fit
+from hostfit.core.pods import PodFacts
+from hostfit.errors import HostfitError
+from hostfit.extender.watches import Watches
+from hostfit.extender.wire import BindArgs
+from hostfit.kube.client import REQUEST_SECONDS
+from hostfit.kube.errors import ApiError
+
+# A node reports within a few tenths of a second, which is less than the scheduler's backoff.
+PATIENCE_SECONDS = 2.0
+
+
+class Refused(HostfitError):
+    """The pod is not bound, and the scheduler will try again."""
+
+
+class Binder:
+    def __init__(self, watches: Watches) -> None:
+        self._watches = watches
+        self._accounts = watches.accounts
+        self._changes: dict[str, asyncio.Event] = {}
+        self._expiries: dict[str, asyncio.TimerHandle] = {}
+        self._binding: set[str] = set()
+        self._accounts.listeners.append(self._changed)
+
+    async def bind(self, call: BindArgs) -> None:
+        """Raises Refused or ApiError."""
+        if call.pod_uid in self._binding:
+            raise Refused("the pod is being bound by another call")
+        self._binding.add(call.pod_uid)
+        try:
+            await self._watches.pod(call.pod_namespace, call.pod_name, call.pod_uid)
+            pod, found = await self._settled_fit(call)
+            await self._post(pod, call.node, found)
+        finally:
+            self._binding.discard(call.pod_uid)
+
+    def _unbound_pod(self, call: BindArgs) -> PodFacts:
+        pod = self._watches.pods.items.get(f"{call.pod_namespace}/{call.pod_name}")
+        if pod is None or pod.uid != call.pod_uid or pod.deleting:
+            raise Refused(f"there is no pod {call.pod_namespace}/{call.pod_name} with the UID {call.pod_uid}")
+        if pod.node:
+            raise Refused(f"the pod is already bound to {pod.node}")
+        if call.pod_uid in self._expiries and self._accounts.reserved_on(pod.uid) not in (None, call.node):
+            raise Refused("an earlier bind of the pod may still go through")
+        return pod
+
+    async def _settled_fit(self, call: BindArgs) -> tuple[PodFacts, Fit]:
+        deadline = asyncio.get_running_loop().time() + PATIENCE_SECONDS
+        while True:
+            if stale := self._watches.why_stale():
+                raise Refused(stale)
+            pod = self._unbound_pod(call)
+            found = fit(self._accounts.outlook(call.node, pod), pod.demand)
+            if not isinstance(found, Obstacle):
+                return pod, found
+            if found.block is not Block.UNSETTLED or not await self._changes_by(call.node, deadline):
+                raise Refused(f"{call.node}: {found}")
+
+    async def _changes_by(self, node: str, deadline: float) -> bool:
+        with contextlib.suppress(TimeoutError):
+            async with asyncio.timeout_at(deadline):
+                return await self._changes.setdefault(node, asyncio.Event()).wait()
+        return False
+
+    def _changed(self, node: str) -> None:
+        if change := self._changes.pop(node, None):
+            change.set()
+
+    async def _post(self, pod: PodFacts, node: str, found: Fit) -> None:
+        # Nothing may be awaited between the check and this line.
+        self._accounts.reserve(pod, node)
+        metadata = {"name": pod.name, "namespace": pod.namespace, "uid": pod.uid, "annotations": _prediction(found)}
+        binding = kinds.BINDING.manifest(metadata, target={"kind": "Node", "name": node})
+        try:
+            await self._watches.client.request("POST", kinds.POD.path(pod.name, pod.namespace, "binding"), body=binding)
+        except ApiError as error:
+            if not 400 <= error.status < 500:
+                # The write may have been made, or may yet be.
+                self._expire_later(pod.uid)
+            elif pod.uid not in self._expiries:
+                self._accounts.release(pod.uid)
+            raise
+        if timer := self._expiries.pop(pod.uid, None):
+            timer.cancel()
+
+    def _expire_later(self, uid: str) -> None:
+        def expire() -> None:
+            del self._expiries[uid]
+            if self._watches.why_stale() or uid in self._binding:
+                self._expire_later(uid)
+            else:
+                self._accounts.release(uid)
+
+        if timer := self._expiries.get(uid):
+            timer.cancel()
+        self._expiries[uid] = asyncio.get_running_loop().call_later(REQUEST_SECONDS, expire)
+
+
+def _prediction(found: Fit) -> dict[str, str]:
+    placements = found.verdict.placements if found.verdict else ()
+    zones = [f"{item.container}={'+'.join(map(str, item.zones))}" for item in placements if item.zones]
+    return {PREDICTED_ZONES: ",".join(zones) or "any"}

@@ -1,0 +1,28 @@
+"""The accounts as `/cache` shows them."""
+
+from hostfit.api.base import Json
+from hostfit.core.accounts import Account
+
+
+def account_json(name: str, account: Account) -> Json:
+    report, outlook = account.report, account.outlook()
+    if report is None or outlook is None:
+        return {"NodeName": name}
+    state, layout = report.state, report.state.layout
+    return {
+        "NodeName": name,
+        "Closed": report.closed,
+        "Policy": layout.policy,
+        "Scope": layout.scope,
+        "FreeCPUs": state.free_cpus_by_zone(),
+        "FreeMemory": {
+            kind: dict(zip(layout.zone_ids, row, strict=True))
+            for kind, row in zip(layout.memory_types, state.free_memory, strict=True)
+        },
+        "FreeDevices": dict(zip(layout.device_names, map(sum, state.free_devices), strict=True)),
+        "Holders": [f"{pod.namespace}/{pod.name}" for pod in report.holdings],
+        "InFlight": [pod.key for pod in account.in_flight().values()],
+        "Leaving": [f"{pod.namespace}/{pod.name}" for pod in outlook.leaving],
+        "Nominated": [pod.key for pod in account.nominated.values()],
+        "AwaitsReport": outlook.in_doubt,
+    }

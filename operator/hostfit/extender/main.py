@@ -1,0 +1,45 @@
+"""The extender's process."""
+
+import asyncio
+import gc
+import ssl
+
+from hostfit.api.names import SCHEDULER
+from hostfit.core.answers import Answers
+from hostfit.extender.binder import Binder
+from hostfit.extender.metrics import Metrics
+from hostfit.extender.options import Options
+from hostfit.extender.rejections import Rejections
+from hostfit.extender.routes import Routes
+from hostfit.extender.verbs import Verbs
+from hostfit.extender.waker import Waker
+from hostfit.extender.watches import Watches
+from hostfit.kube.access import Access
+from hostfit.kube.client import Client
+from hostfit.kube.metrics import metrics_route
+from hostfit.kube.probes import dead_watches, probe_app, serving
+
+
+async def run(access: Access, options: Options, tls: ssl.SSLContext | None, stopping: asyncio.Event) -> None:
+    async with Client(access, SCHEDULER) as client:
+        watches = Watches(client)
+        answers, metrics = Answers(watches.accounts), Metrics(watches.accounts)
+        waker, rejections = Waker(watches, answers), Rejections(watches, metrics)
+        routes = Routes(watches, Verbs(watches, answers, waker), Binder(watches), metrics)
+        probes = probe_app(not_live=lambda: dead_watches(watches.informers), not_ready=watches.why_unsynced)
+        probes.router.add_get("/metrics", metrics_route(metrics.registry))
+
+        async def once_synced() -> None:
+            for informer in watches.informers:
+                await informer.synced.wait()
+            # A full collection would walk the whole cache, in the middle of some call.
+            gc.freeze()
+            waker.wake_all(options.scheduler_name)
+
+        host, port = options.address()
+        async with serving(probes, options.port), serving(routes.app, port, host, tls), asyncio.TaskGroup() as tasks:
+            work = [*(i.run() for i in watches.informers), waker.queue.run(), rejections.queue.run(), once_synced()]
+            running = [tasks.create_task(part) for part in work]
+            await stopping.wait()
+            for task in running:
+                task.cancel()

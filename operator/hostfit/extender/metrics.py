@@ -1,0 +1,43 @@
+"""The extender's Prometheus metrics."""
+
+from collections.abc import Iterator
+
+from prometheus_client import CollectorRegistry, Counter, Histogram, ProcessCollector
+from prometheus_client.core import GaugeMetricFamily
+from prometheus_client.registry import Collector
+
+from hostfit.core.accounts import Accounts
+from hostfit.core.admission import Reason
+
+_SECONDS = (0.001, 0.005, 0.025, 0.1, 0.5, 2.5, 10)
+BIND_RESULTS = ("bound", "refused", "failed")
+
+
+class Metrics(Collector):
+    def __init__(self, accounts: Accounts) -> None:
+        self._accounts = accounts
+        self.registry = registry = CollectorRegistry()
+        ProcessCollector(registry=registry)
+        registry.register(self)
+        self.requests = Histogram(
+            "hostfit_extender_request_seconds", "Time to answer a call.", ["verb"], buckets=_SECONDS, registry=registry
+        )
+        self.binds = Counter("hostfit_extender_binds", "Bind calls, by result.", ["result"], registry=registry)
+        self.rejections = Counter(
+            "hostfit_kubelet_rejections", "Pods that we bound and a kubelet rejected.", ["reason"], registry=registry
+        )
+        # A series that starts at 1 shows no increase.
+        for result in BIND_RESULTS:
+            self.binds.labels(result)
+        for reason in Reason:
+            self.rejections.labels(reason)
+
+    def collect(self) -> Iterator[GaugeMetricFamily]:
+        accounts = [account for account in self._accounts.nodes.values() if account.report]
+        closed = sum(bool(account.report and account.report.closed) for account in accounts)
+        nodes = GaugeMetricFamily("hostfit_extender_nodes", "Nodes, by whether they take pods.", labels=["state"])
+        nodes.add_metric(["open"], len(accounts) - closed)
+        nodes.add_metric(["closed"], closed)
+        yield nodes
+        in_flight = sum(len(account.in_flight()) for account in accounts)
+        yield GaugeMetricFamily("hostfit_extender_pods_in_flight", "Pods that no report includes yet.", in_flight)
