@@ -59,7 +59,7 @@ spec:
             timeoutSeconds: 5
             failureThreshold: 6
           resources:
-            requests: {cpu: 20m, memory: 100Mi}
+            requests: {memory: 100Mi}
             limits: {memory: 512Mi}
           securityContext:
             allowPrivilegeEscalation: false

@@ -44,7 +44,7 @@ def _container(install: Install) -> Json:
             "timeoutSeconds": 5,
             "failureThreshold": 6,
         },
-        "resources": {"requests": {"cpu": "10m", "memory": "80Mi"}, "limits": {"memory": "256Mi"}},
+        "resources": {"requests": {"memory": "80Mi"}, "limits": {"memory": "256Mi"}},
         "securityContext": {
             # The kubelet's sockets belong to root. The capability lets it look into other users' folders.
             "runAsUser": 0,

@@ -88,7 +88,7 @@ def _containers(install: Install, image: str) -> list[Json]:
         "command": ["kube-scheduler", f"--config={CONFIG_FOLDER}/{CONFIG_FILE}", "--authentication-skip-lookup"],
         "ports": [{"name": "https", "containerPort": 10259}],
         **_probes("https", "HTTPS", "/livez"),
-        "resources": {"requests": {"cpu": "20m", "memory": "64Mi"}},
+        "resources": {"requests": {"memory": "64Mi"}},
         "securityContext": _LOCKED_DOWN,
         "volumeMounts": [{"name": "config", "mountPath": CONFIG_FOLDER, "readOnly": True}],
     }
@@ -100,7 +100,7 @@ def _containers(install: Install, image: str) -> list[Json]:
         "env": [{"name": "HOSTFIT_LOG_LEVEL", "value": install.options.log_level}],
         "ports": [{"name": "http", "containerPort": 8080}],
         **_probes("http", "HTTP", "/healthz"),
-        "resources": {"requests": {"cpu": "20m", "memory": "80Mi"}, "limits": {"memory": "1Gi"}},
+        "resources": {"requests": {"memory": "80Mi"}, "limits": {"memory": "1Gi"}},
         "securityContext": _LOCKED_DOWN,
     }
     return [extender, scheduler]
