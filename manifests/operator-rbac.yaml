@@ -28,7 +28,7 @@ rules:
   # For protect and namespaces.
   - apiGroups: [admissionregistration.k8s.io]
     resources: [validatingadmissionpolicies, validatingadmissionpolicybindings]
-    verbs: [list, watch, create, patch, delete]
+    verbs: [get, list, watch, create, update, delete]
   # For onLoss, and to find the agents.
   - apiGroups: [""]
     resources: [pods]
@@ -53,11 +53,11 @@ metadata:
 rules:
   - apiGroups: [apps]
     resources: [daemonsets, deployments]
-    verbs: [list, watch, create, patch, delete]
+    verbs: [get, list, watch, create, update, delete]
   # The scheduler's configuration.
   - apiGroups: [""]
     resources: [configmaps]
-    verbs: [list, watch, create, patch, delete]
+    verbs: [get, list, watch, create, update, delete]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: RoleBinding

@@ -144,6 +144,13 @@ def test_deleted_and_edited_children_are_mended(lab, kit):
     assert kit.agent_lives() == lives
 
 
+def test_what_is_added_to_a_child_is_taken_away(lab, kit):
+    lab.patch("DaemonSet", "hostfit-agent", {"spec": {"minReadySeconds": 9}}, NAMESPACE)
+    lab.patch("ConfigMap", "hostfit-scheduler", {"data": {"extra": "x"}}, NAMESPACE)
+    wait_for("the DaemonSet", lambda: "minReadySeconds" not in lab.get("ds", "hostfit-agent", NAMESPACE)["spec"], 10)
+    wait_for("the ConfigMap", lambda: "extra" not in lab.get("cm", "hostfit-scheduler", NAMESPACE)["data"], 10)
+
+
 def test_the_accounts_have_no_broad_rights(lab):
     denied = {
         "hostfit-agent": ["get nodes --subresource=proxy", "patch topologystatuses", "patch nodes", "get secrets"],

@@ -1,5 +1,6 @@
 """Keeping the objects that hostfit makes equal to what it wants."""
 
+import copy
 import time
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -13,6 +14,9 @@ from hostfit.kube.client import Client
 from hostfit.kube.errors import ApiError
 from hostfit.kube.informer import Informer
 from hostfit.kube.queue import WorkQueue
+
+# `kubectl rollout restart` sets this, and reverting it would stop the restart half way.
+_RESTARTED_AT = "kubectl.kubernetes.io/restartedAt"
 
 
 def covers(live: Any, wanted: Any) -> bool:
@@ -32,6 +36,22 @@ def _parse(body: bytes) -> Json:
     return child
 
 
+def _content(item: Json) -> Json:
+    """All that we decide of a child. Items of a list come without apiVersion and kind."""
+    content = {key: value for key, value in item.items() if key not in ("apiVersion", "kind", "metadata", "status")}
+    return content | {"metadata": {key: item["metadata"].get(key) for key in ("labels", "ownerReferences")}}
+
+
+def _replacement(manifest: Json, live: Json) -> Json:
+    """The manifest as a whole new version of `live`. A patch would leave in place whatever the manifest lacks."""
+    replacement = copy.deepcopy(manifest)
+    replacement["metadata"] = live["metadata"] | manifest["metadata"]
+    template = live.get("spec", {}).get("template", {})
+    if restarted := template.get("metadata", {}).get("annotations", {}).get(_RESTARTED_AT):
+        replacement["spec"]["template"]["metadata"].setdefault("annotations", {})[_RESTARTED_AT] = restarted
+    return replacement
+
+
 class Children:
     """Creates, mends and deletes the operator's objects of one kind, so that they are those of `wanted()`."""
 
@@ -45,8 +65,8 @@ class Children:
     ) -> None:
         self._wanted = wanted
         self._on_change = on_change
-        # What was last sent, and the version that it gave. An admission plugin may store something else than we sent.
-        self._sent: dict[str, tuple[Json, str]] = {}
+        # What was last sent, and what the server and its admission plugins made of it.
+        self._sent: dict[str, tuple[Json, Json]] = {}
         self.errors: dict[str, str] = {}
         self.written_at: dict[str, float] = {}
         self.queue = WorkQueue(kind.plural, self._reconcile, pause=0.1)
@@ -58,11 +78,9 @@ class Children:
         """Whether the child exists as wanted."""
         name = manifest["metadata"]["name"]
         live = self.informer.items.get(name)
-        if live is None:
-            return False
-        # Items of a list come without apiVersion and kind.
-        content = {key: value for key, value in manifest.items() if key not in ("apiVersion", "kind")}
-        return covers(live, content) or self._sent.get(name) == (manifest, live["metadata"]["resourceVersion"])
+        return live is not None and (
+            covers(live, _content(manifest)) or self._sent.get(name) == (manifest, _content(live))
+        )
 
     def _changed(self, old: Json | None, new: Json | None) -> None:
         self.queue.add()
@@ -92,15 +110,17 @@ class Children:
             if live:
                 await client.delete(kind, name, live["metadata"]["uid"], namespace)
             return
-        if self.is_settled(manifest):
+        if live and self._sent.get(name) == (manifest, _content(live)):
             return
-        try:
-            # Patching first also takes back a child whose label was removed, which hides it from the watch.
-            reply = await client.patch(kind, name, manifest, namespace)
-        except ApiError as error:
-            if error.status != 404:
-                raise
+        # A child whose label was removed is hidden from the watch.
+        if live is None and (body := await client.get(kind, name, namespace)):
+            live = _parse(body)
+        if live is None:
             reply = await client.create(kind, manifest)
-        self._sent[name] = (manifest, _parse(reply)["metadata"]["resourceVersion"])
-        self.written_at[name] = time.monotonic()
+        else:
+            reply = await client.request("PUT", kind.path(name, namespace), body=_replacement(manifest, live))
+        stored = _content(_parse(reply))
+        self._sent[name] = (manifest, stored)
+        if live is None or stored != _content(live):
+            self.written_at[name] = time.monotonic()
         self.informer.remember(reply)
