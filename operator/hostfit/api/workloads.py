@@ -23,6 +23,8 @@ class Workload(NamedTuple):
     pod: Pod
     replicas: int
     manifest: Json
+    spec: Json
+    """All of the pod's, without its nulls."""
 
 
 def workloads_in(value: Any) -> Iterator[Workload]:
@@ -52,8 +54,9 @@ def _without_nulls(value: Any) -> Any:
 
 def _workload(manifest: Json, path: tuple[str, ...]) -> Workload:
     prefix = "".join(f"{key}." for key in path)
+    spec = _without_nulls(_at(manifest, *path, "spec") or {})
     try:
-        pod = msgspec.convert({"spec": _without_nulls(_at(manifest, *path, "spec") or {})}, Pod)
+        pod = msgspec.convert({"spec": spec}, Pod)
     except msgspec.ValidationError as error:
         raise ValueError(str(error).replace("$.", prefix)) from None
     if not pod.spec.containers:
@@ -71,4 +74,4 @@ def _workload(manifest: Json, path: tuple[str, ...]) -> Workload:
     if wanted is not None and (not isinstance(wanted, int) or wanted < 0):
         raise ValueError(f"spec.replicas: {wanted!r} is no number of pods")
     name, namespace = (str(_at(manifest, "metadata", key) or "") for key in ("name", "namespace"))
-    return Workload(name, namespace, pod, 1 if wanted is None else wanted, manifest)
+    return Workload(name, namespace, pod, 1 if wanted is None else wanted, manifest, spec)

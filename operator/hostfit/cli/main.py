@@ -6,12 +6,12 @@ from typing import Annotated
 import typer
 
 from hostfit import __version__
-from hostfit.cli import migrate, processes, simulate, top
+from hostfit.cli import explain, migrate, processes, simulate, top
 from hostfit.errors import HostfitError
 
 app = typer.Typer(no_args_is_help=True, pretty_exceptions_enable=False)
 
-for command in (top.top, simulate.simulate, simulate.snapshot):
+for command in (explain.explain, top.top, simulate.simulate, simulate.snapshot):
     app.command()(command)
 app.command("import")(migrate.import_)
 for process in (processes.operator, processes.agent, processes.extender, processes.podresources_proxy):

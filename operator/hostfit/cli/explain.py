@@ -1,0 +1,42 @@
+"""`hostfit explain`. Its imports wait until it runs, since the agent starts through the same entry point."""
+
+from typing import Annotated
+
+from typer import Argument, Option
+
+from hostfit.cli.common import Context, Kubeconfig, Namespace, Output, OutputOption
+from hostfit.errors import HostfitError
+
+
+def explain(
+    name: Annotated[str | None, Argument(metavar="[POD]", help="NAME, pod/NAME, deployment/NAME and the like.")] = None,
+    file: Annotated[
+        str | None, Option("--filename", "-f", metavar="FILE", help="Pods or workloads to try. - is standard input.")
+    ] = None,
+    namespace: Namespace = None,
+    output: OutputOption = Output.TABLE,
+    kubeconfig: Kubeconfig = None,
+    context: Context = None,
+) -> None:
+    """Tell for each node whether a pod fits, in which zones, or what is short."""
+    from hostfit.api.base import Json
+    from hostfit.cli.cluster import with_cluster
+    from hostfit.cli.explanation import answers_to, print_answer
+    from hostfit.cli.subjects import subject_named, subjects_in
+    from hostfit.cli.terminal import print_json
+    from hostfit.kube.client import Client
+
+    if (name is None) == (file is None):
+        raise HostfitError("name a pod or give -f FILE, and not both")
+    listed = [] if file is None else subjects_in(file)
+
+    async def ask(client: Client) -> list[Json]:
+        default = namespace or client.access.namespace
+        return await answers_to(client, listed or [await subject_named(client, name or "", default)], default)
+
+    for number, answer in enumerate(with_cluster(kubeconfig, context, ask)):
+        if output is Output.JSON:
+            print_json(answer)
+        else:
+            print(end="\n" * bool(number))
+            print_answer(answer)

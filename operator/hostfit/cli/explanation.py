@@ -1,0 +1,218 @@
+"""Gathers the answers of `explain` as JSON, and lays that out for people."""
+
+import sys
+from collections.abc import Callable, Iterator, Sequence
+from typing import TypeVar
+
+from pydantic import ValidationError
+
+from hostfit.api import kinds
+from hostfit.api.base import Json
+from hostfit.api.builtin import decode_pod
+from hostfit.api.conditions import some
+from hostfit.api.cpuset import parse_cpuset
+from hostfit.api.names import SCHEDULER_NAME
+from hostfit.api.quantity import format_bytes
+from hostfit.api.selector import LabelSelector
+from hostfit.api.topologystatus import TopologyStatus
+from hostfit.cli.cluster import list_ours, read_statuses
+from hostfit.cli.simulation import refusal_json
+from hostfit.cli.subjects import Subject
+from hostfit.cli.terminal import print_table, printable
+from hostfit.core import stock
+from hostfit.core.explanation import Cluster, Group, KnownPod, grouped
+from hostfit.core.fit import Block
+from hostfit.core.nodes import node_facts
+from hostfit.core.pods import facts_of
+from hostfit.kube.client import Client
+
+T = TypeVar("T")
+U = TypeVar("U")
+_UNFINISHED = "status.phase!=Succeeded,status.phase!=Failed"
+
+
+async def answers_to(client: Client, subjects: Sequence[Subject], default_namespace: str) -> list[Json]:
+    answers, cluster = [], None
+    for subject in subjects:
+        subject = subject._replace(namespace=subject.namespace or default_namespace)
+        answer = {"kind": subject.kind, "namespace": subject.namespace, "name": subject.name}
+        if subject.exists and subject.kind == "Pod" and subject.pod.facts.node:
+            answers.append(answer | {"bound": await _whereabouts(client, subject), "notes": []})
+        else:
+            cluster = cluster or await _read_cluster(client)
+            answers.append(answer | _prospects(cluster, subject))
+    return answers
+
+
+def _warn(error: Exception) -> None:
+    print(f"warning: an object is left out: {printable(str(error))}", file=sys.stderr)
+
+
+def _readable(read: Callable[[T], U], items: Sequence[T]) -> Iterator[U]:
+    for item in items:
+        try:
+            yield read(item)
+        except ValueError as error:
+            _warn(error)
+
+
+async def _read_cluster(client: Client) -> Cluster:
+    # Pods are read last, so that one that is bound meanwhile counts as on its way.
+    statuses = await read_statuses(client, skip=_warn)
+    nodes, pods = await client.list(kinds.NODE), await client.list(kinds.POD, None, fieldSelector=_UNFINISHED)
+    return Cluster(
+        _readable(stock.decode_node, nodes),
+        _readable(node_facts, statuses),
+        _readable(lambda body: KnownPod(facts_of(decode_pod(body)), stock.decode_pod(body)), pods),
+    )
+
+
+def _prospects(cluster: Cluster, subject: Subject) -> Json:
+    own = _own_pods(cluster, subject)
+    placed = own if subject.exists else 0
+    to_place = 1 if subject.replicas is None else max(subject.replicas - placed, 0)
+    findings = cluster.judge(subject.pod, to_place)
+    answer: Json = {
+        "fits": any(finding.fits for finding in findings.values()),
+        "groups": [_group_json(group, subject.replicas is not None) for group in grouped(findings)],
+        "notes": list(_notes(subject, own - placed)),
+    }
+    if subject.replicas is not None:
+        room = sum(finding.copies for finding in findings.values())
+        answer["replicas"] = {"wanted": subject.replicas, "placed": placed, "fit": min(room, to_place)}
+    return answer
+
+
+def _own_pods(cluster: Cluster, subject: Subject) -> int:
+    """How many of the workload's pods have a node."""
+    if subject.replicas is None:
+        return 0
+    try:
+        selector = LabelSelector.model_validate(subject.manifest["spec"].get("selector"))
+    except ValidationError:  # A Job that is not created yet has none.
+        return 0
+    pods = (pod.facts for pod in cluster.pods if pod.facts.namespace == subject.namespace)
+    return sum(1 for pod in pods if pod.node and not pod.deleting and selector.matches(dict(pod.labels)))
+
+
+def _notes(subject: Subject, earlier_pods: int) -> Iterator[str]:
+    spec = subject.view.spec
+    if spec.node_name:
+        yield "nodeName bypasses every scheduler, so the pod goes to that node whether it fits or not"
+    elif spec.scheduler_name != SCHEDULER_NAME:
+        yield (
+            f"its scheduler is {spec.scheduler_name or 'default-scheduler'}, which does not look at zones. "
+            f"These answers hold with schedulerName: {SCHEDULER_NAME}"
+        )
+    unjudged = stock.not_judged(subject.pod.stock)
+    if subject.kind == "StatefulSet" and subject.manifest["spec"].get("volumeClaimTemplates"):
+        unjudged = list(dict.fromkeys([*unjudged, "volume claims"]))
+    if unjudged:
+        yield f"not judged, so the scheduler may still refuse a node: {', '.join(unjudged)}"
+    if earlier_pods:
+        yield f"the pods that its selector already matches ({earlier_pods}) are counted as staying"
+
+
+def _group_json(group: Group, with_copies: bool) -> Json:
+    finding = group.finding
+    entry: Json = {"nodes": group.nodes, "fits": finding.fits, "reasons": []}
+    if finding.fits:
+        entry["containers"] = [{"name": name, "zones": zones} for name, zones in finding.zones]
+    if with_copies:
+        entry["replicas"] = finding.copies
+    if objection := finding.objection:
+        entry["reasons"] += objection.reasons
+        entry["shortages"] = [_shortage_json(shortage) for shortage in objection.shortages]
+    if obstacle := finding.obstacle:
+        entry["reasons"].append(str(obstacle))
+        entry["unsettled"] = obstacle.block is Block.UNSETTLED and not objection
+        if obstacle.refusal:
+            entry["refusal"] = refusal_json(obstacle.refusal)
+    return entry
+
+
+def _shortage_json(shortage: stock.Shortage) -> Json:
+    figures = {"needed": shortage.needed, "free": shortage.free, "missing": shortage.missing}
+    in_cpus = shortage.resource == "cpu"
+    return {"resource": shortage.resource} | {key: n / 1000 if in_cpus else n for key, n in figures.items()}
+
+
+async def _whereabouts(client: Client, subject: Subject) -> Json:
+    view, node = subject.view, subject.pod.facts.node
+    bound: Json = {"node": node, "phase": view.status.phase, "holds": None}
+    if view.status.reason:
+        bound |= {"reason": view.status.reason, "message": view.status.message}
+    if view.finished:
+        return bound | {"holds": []}
+    bodies = await list_ours(client, kinds.TOPOLOGY_STATUS, fieldSelector=f"metadata.name={node}")
+    for item in _readable(TopologyStatus.model_validate_json, bodies):
+        for pod in item.status.pods:
+            if pod.uid not in (view.metadata.uid, view.kubelet_uid):
+                continue
+            bound["holds"] = [
+                held.to_json() | {"zones": held.zones} for held in (*(pod.memory or ()), *(pod.devices or ()))
+            ]
+            if cpus := set(parse_cpuset(pod.cpus or "")):
+                zones = [
+                    zone.id
+                    for zone in item.status.zones
+                    if any(
+                        cpus.intersection(parse_cpuset(core)) for socket in zone.cpus.sockets for core in socket.cores
+                    )
+                ]
+                bound["holds"].insert(0, {"name": "cpu", "zones": zones, "amount": len(cpus), "cpus": pod.cpus})
+    return bound
+
+
+def print_answer(answer: Json) -> None:
+    title = f"{answer['kind']} {answer['namespace']}/{answer['name'] or '(unnamed)'}"
+    if "bound" in answer:
+        lines, rows = list(_bound_lines(title, answer["bound"])), []
+    else:
+        lines, rows = [_headline(title, answer)], [row for group in answer["groups"] for row in _rows(group)]
+    print("\n".join(map(printable, lines)))
+    if rows:
+        print_table([["NODES", "FITS", "DETAIL"], *rows])
+    for note in answer["notes"]:
+        print(f"Note: {printable(note)}.")
+
+
+def _headline(title: str, answer: Json) -> str:
+    fitting = sum(len(group["nodes"]) for group in answer["groups"] if group["fits"])
+    line = f"{title} fits on {fitting} of {sum(len(group['nodes']) for group in answer['groups'])} nodes."
+    if not (replicas := answer.get("replicas")):
+        return line
+    wanted, placed, fit = replicas["wanted"], replicas["placed"], replicas["fit"]
+    if not placed:
+        return f"{line} {fit} of {wanted} replicas would fit."
+    if placed >= wanted:
+        return f"{title} has all its replicas placed. One more fits on {line.rpartition(' fits on ')[2]}"
+    return f"{line} {placed} of {wanted} replicas are placed, and {fit} more would fit."
+
+
+def _rows(group: Json) -> Iterator[list[str]]:
+    details, verdict = group["reasons"], "not yet" if group.get("unsettled") else "no"
+    if group["fits"]:
+        verdict = f"yes ({group['replicas']})" if "replicas" in group else "yes"
+        places = [f"{one['name']} in {_zones(one['zones'])}" for one in group["containers"] if one["zones"]]
+        details = [", ".join(places) or "tied to no zone"]
+    yield [some(group["nodes"], 3), verdict, details[0]]
+    yield from (["", "", detail] for detail in details[1:])
+
+
+def _zones(zones: Sequence[int]) -> str:
+    return f"zone{'s' * (len(zones) > 1)} {'+'.join(map(str, zones))}" if zones else "no zone"
+
+
+def _bound_lines(title: str, bound: Json) -> Iterator[str]:
+    yield f"{title} is bound to {bound['node']} ({bound['phase']})."
+    if "reason" in bound:
+        yield f"{bound['reason']}: {bound['message']}"
+    if bound["holds"] is None:
+        yield "No report of that node includes it, so what it holds is unknown."
+    elif not bound["holds"]:
+        yield "It holds no exclusive CPU, pinned memory or device."
+    for held in bound["holds"] or ():
+        in_bytes = held["name"] == "memory" or held["name"].startswith("hugepages-")
+        amount, which = (format_bytes if in_bytes else str)(held["amount"]), held.get("cpus")
+        yield f"It holds {amount} {held['name']}{f' ({which})' if which else ''} in {_zones(held['zones'])}."

@@ -1,0 +1,100 @@
+"""The pods that `explain` is asked about, from a file or from the cluster."""
+
+import re
+from typing import NamedTuple
+
+import msgspec
+from msgspec.structs import replace
+
+from hostfit.api import kinds
+from hostfit.api.base import Json
+from hostfit.api.builtin import Pod, decode_pod
+from hostfit.api.documents import DocumentError
+from hostfit.api.workloads import Workload, workloads_in
+from hostfit.cli.documents import display_name, read_documents
+from hostfit.core import stock
+from hostfit.core.explanation import KnownPod
+from hostfit.core.pods import facts_of
+from hostfit.core.stock.requests import requests_of
+from hostfit.core.stock.views import Toleration
+from hostfit.errors import HostfitError
+from hostfit.kube.client import Client
+
+_SHORT_NAMES = {
+    kinds.POD: "po",
+    kinds.DEPLOYMENT: "deploy",
+    kinds.DAEMON_SET: "ds",
+    kinds.Kind("apps/v1", "StatefulSet", "statefulsets"): "sts",
+    kinds.Kind("apps/v1", "ReplicaSet", "replicasets"): "rs",
+    kinds.Kind("batch/v1", "Job", "jobs"): "job",
+    kinds.Kind("batch/v1", "CronJob", "cronjobs"): "cj",
+}
+_KINDS = {word: kind for kind, short in _SHORT_NAMES.items() for word in (kind.kind.lower(), kind.plural, short)}
+_NAME = re.compile(r"[a-z0-9][a-z0-9.-]*")
+# The DaemonSet controller adds these to its pods.
+_DAEMON_TOLERATIONS = (
+    *(Toleration(key=f"node.kubernetes.io/{key}", effect="NoExecute") for key in ("not-ready", "unreachable")),
+    *(
+        Toleration(key=f"node.kubernetes.io/{key}", effect="NoSchedule")
+        for key in ("disk-pressure", "memory-pressure", "pid-pressure", "unschedulable")
+    ),
+)
+
+
+class Subject(NamedTuple):
+    kind: str
+    name: str
+    namespace: str
+    """Empty if its manifest names none."""
+    view: Pod
+    pod: KnownPod
+    manifest: Json
+    replicas: int | None = None
+    exists: bool = False
+
+
+def subjects_in(file: str) -> list[Subject]:
+    subjects: list[Subject] = []
+    for document in read_documents(file):
+        try:
+            subjects += map(_subject, workloads_in(document.value))
+        except ValueError as error:
+            raise DocumentError(f"{document.place}: {error}") from error
+    if not subjects:
+        raise HostfitError(f"{display_name(file)} has no Pod, and no workload that makes one")
+    return subjects
+
+
+async def subject_named(client: Client, text: str, namespace: str) -> Subject:
+    word, name = text.split("/", 1) if "/" in text else ("pod", text)
+    # kubectl prints names such as deployment.apps/web.
+    if (kind := _KINDS.get(word.lower().partition(".")[0])) is None:
+        known = ", ".join(kind.kind.lower() for kind in _SHORT_NAMES)
+        raise HostfitError(f"unknown kind {word!r}: use one of {known}. Give a namespace with -n, and a file with -f")
+    is_name = _NAME.fullmatch(name) and _NAME.fullmatch(namespace)
+    if not (body := await client.get(kind, name, namespace) if is_name else None):
+        hint = ". Give a file with -f" if name.endswith((".yaml", ".yml", ".json")) else ""
+        raise HostfitError(f"the namespace {namespace!r} has no {kind.kind} {name!r}{hint}")
+    manifest = msgspec.json.decode(body)
+    try:
+        if kind is kinds.POD:
+            view = decode_pod(body)
+            pod = KnownPod(facts_of(view), stock.decode_pod(body))
+            return Subject(kind.kind, name, namespace, view, pod, manifest, exists=True)
+        return _subject(next(workloads_in(manifest)))._replace(exists=True)
+    except ValueError as error:
+        raise HostfitError(f"cannot read the {kind.kind} {name}: {error}") from error
+
+
+def _subject(workload: Workload) -> Subject:
+    kind = str(workload.manifest.get("kind", "Pod"))
+    try:
+        pod = msgspec.convert({"spec": workload.spec}, stock.Pod)
+    except msgspec.ValidationError as error:
+        raise ValueError(str(error).replace("$.", "" if kind == "Pod" else "template.")) from None
+    if kind == "DaemonSet":
+        pod = replace(pod, spec=replace(pod.spec, tolerations=pod.spec.tolerations + _DAEMON_TOLERATIONS))
+    known = KnownPod(facts_of(workload.pod), pod)
+    requests_of(pod)  # Refuses a bad overhead here, where the error can still get its place.
+    replicas = None if kind in ("Pod", "PodTemplate", "DaemonSet", "CronJob") else workload.replicas
+    return Subject(kind, workload.name, workload.namespace, workload.pod, known, workload.manifest, replicas)

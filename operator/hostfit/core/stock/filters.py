@@ -1,0 +1,128 @@
+"""The stock filters together. `pods` are those on the node, and a quantity that is none raises ValueError."""
+
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from decimal import Decimal
+from typing import NamedTuple
+
+from msgspec import Struct
+
+from hostfit.api.quantity import format_bytes
+from hostfit.core.stock.matching import mismatches
+from hostfit.core.stock.requests import amounts, is_sidecar, requests_of
+from hostfit.core.stock.views import Node, Pod
+
+_ANY_ADDRESS = "0.0.0.0"
+
+
+class Shortage(Struct, frozen=True, gc=False):
+    """Amounts are thousandths of cpu, and whole units of everything else."""
+
+    resource: str
+    needed: int
+    free: int
+    """Below zero where the node has less than its pods asked for."""
+
+    @property
+    def missing(self) -> int:
+        return self.needed - self.free
+
+    def __str__(self) -> str:
+        if self.resource == "pods":
+            return "the node has as many pods as it may"
+        needed, free, missing = map(self._show, (self.needed, max(self.free, 0), self.missing))
+        return f"the pod requests {needed} {self.resource} and the node has {free} left: {missing} short"
+
+    def _show(self, amount: int) -> str:
+        if self.resource == "cpu":
+            return str(Decimal(amount) / 1000)
+        in_bytes = self.resource in ("memory", "ephemeral-storage") or self.resource.startswith("hugepages-")
+        return format_bytes(amount) if in_bytes else str(amount)
+
+
+class Objection(Struct, frozen=True, gc=False):
+    """Every filter that refuses, where the scheduler stops at the first. It never names the node."""
+
+    mismatches: tuple[str, ...] = ()
+    """What no pod's leaving would change."""
+    ports: tuple[str, ...] = ()
+    """The host ports that are taken, such as 80/TCP."""
+    shortages: tuple[Shortage, ...] = ()
+
+    @property
+    def reasons(self) -> tuple[str, ...]:
+        ports = (f"the host port {port} is taken" for port in self.ports)
+        return (*self.mismatches, *ports, *map(str, self.shortages))
+
+    def __str__(self) -> str:
+        return "; ".join(self.reasons)
+
+
+class _HostPort(NamedTuple):
+    name: str
+    address: str
+
+
+def why_refused(pod: Pod, node: Node, pods: Iterable[Pod]) -> Objection | None:
+    others = _counted(pod, pods)
+    free = _free(node, others)
+    found = Objection(
+        tuple(mismatches(pod.spec, node)),
+        _taken_ports(pod, others),
+        tuple(Shortage(name, n, free[name]) for name, n in sorted(requests_of(pod).items()) if n > free[name]),
+    )
+    return found if found != Objection() else None
+
+
+def copies_that_fit(pod: Pod, node: Node, pods: Sequence[Pod]) -> int:
+    if why_refused(pod, node, pods):
+        return 0
+    free = _free(node, _counted(pod, pods))
+    return 1 if any(_host_ports(pod)) else min(free[name] // needed for name, needed in requests_of(pod).items())
+
+
+def not_judged(pod: Pod) -> list[str]:
+    """What this pod uses that can make the scheduler refuse a node, and that `why_refused` does not look at."""
+    spec = pod.spec
+    uses = {
+        "pod affinity": spec.affinity.pod_affinity.required,
+        "pod anti-affinity": spec.affinity.pod_anti_affinity.required,
+        "topology spread": any(one.when_unsatisfiable != "ScheduleAnyway" for one in spec.topology_spread_constraints),
+        "volume claims": any(one.persistent_volume_claim or one.ephemeral for one in spec.volumes),
+        "resource claims": spec.resource_claims,
+        "scheduling gates": spec.scheduling_gates,
+        # The API server copies the class's overhead, selector and tolerations into a pod when it creates it.
+        "its RuntimeClass": spec.runtime_class_name and not pod.metadata.uid,
+    }
+    return [name for name, used in uses.items() if used]
+
+
+def _counted(pod: Pod, pods: Iterable[Pod]) -> list[Pod]:
+    own = pod.metadata.uid or None
+    return [other for other in pods if other.status.phase not in ("Succeeded", "Failed") and other.metadata.uid != own]
+
+
+def _free(node: Node, pods: Iterable[Pod]) -> Counter[str]:
+    free = amounts(node.status.allocatable)
+    for pod in pods:
+        free.subtract(requests_of(pod))
+    return free
+
+
+def _host_ports(pod: Pod) -> Iterator[_HostPort]:
+    for container in (*filter(is_sidecar, pod.spec.init_containers), *pod.spec.containers):
+        for port in container.ports:
+            if number := port.host_port or (port.container_port if pod.spec.host_network else 0):
+                yield _HostPort(f"{number}/{port.protocol or 'TCP'}", port.host_ip or _ANY_ADDRESS)
+
+
+def _taken_ports(pod: Pod, others: Sequence[Pod]) -> tuple[str, ...]:
+    clashes = {
+        wanted.name
+        for wanted in _host_ports(pod)
+        for other in others
+        for held in _host_ports(other)
+        if wanted.name == held.name
+        and (wanted.address == held.address or _ANY_ADDRESS in (wanted.address, held.address))
+    }
+    return tuple(sorted(clashes))

@@ -1,0 +1,50 @@
+"""What the scheduler counts a pod as."""
+
+from collections import Counter
+from collections.abc import Mapping
+
+from hostfit.api.quantity import Quantity, thousandths
+from hostfit.core.stock.views import Container, Pod
+
+
+def amounts(quantities: Mapping[str, Quantity] | None) -> Counter[str]:
+    """Thousandths of cpu, and whole units of everything else, rounded up."""
+    found = {name: thousandths(quantity) for name, quantity in (quantities or {}).items()}
+    return Counter({name: amount if name == "cpu" else -(-amount // 1000) for name, amount in found.items()})
+
+
+def is_sidecar(container: Container) -> bool:
+    return container.restart_policy == "Always"
+
+
+def requests_of(pod: Pod) -> Counter[str]:
+    """Only amounts above zero. Each pod takes one of the resource `pods`."""
+    spec = pod.spec
+    lasting: Counter[str] = Counter()
+    peak: Counter[str] = Counter()
+    for container in spec.init_containers:
+        needed = lasting + _container_requests(pod, container)
+        peak |= needed
+        lasting = needed if is_sidecar(container) else lasting
+    for container in spec.containers:
+        lasting += _container_requests(pod, container)
+    total = peak | lasting
+    stated = {name for one in (*spec.init_containers, *spec.containers) for name in _stated(one)}
+    # The pod's limit stands in for its request only where no container has one, or where the two must be equal.
+    whole = {n: q for n, q in (spec.resources.limits or {}).items() if n not in stated or n.startswith("hugepages-")}
+    for name, amount in amounts(whole | (spec.resources.requests or {})).items():
+        total[name] = amount
+    return total + amounts(spec.overhead) + Counter(pods=1)
+
+
+def _stated(container: Container) -> dict[str, Quantity]:
+    return (container.resources.limits or {}) | (container.resources.requests or {})
+
+
+def _container_requests(pod: Pod, container: Container) -> Counter[str]:
+    found = amounts(_stated(container))
+    # While it is resized, a container counts as the larger of what it has and what it asks for.
+    for status in (*pod.status.init_container_statuses, *pod.status.container_statuses):
+        if status.name == container.name:
+            found |= amounts(status.allocated_resources) | amounts(status.resources.requests)
+    return found

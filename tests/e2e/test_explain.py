@@ -1,0 +1,68 @@
+"""`hostfit explain`, held to what the scheduler and the kubelets then do."""
+
+import json
+
+import pytest
+import yaml
+
+from tests.e2e.kit import deployment, pod
+from tests.e2e.test_scheduler import ours, wait_outcome, why_pending
+from tests.lab.shell import wait_for
+
+pytestmark = pytest.mark.made_up_hardware
+
+
+def explain(kit, *arguments, text=None):
+    return [
+        json.loads(line) for line in kit.hostfit("explain", "-o", "json", *arguments, text=text).stdout.splitlines()
+    ]
+
+
+def wait_reported(lab, pods):
+    def reached():
+        reports = [item["status"].get("pods", []) for item in lab.list("ts")]
+        return {one["uid"] for report in reports for one in report if one.get("cpus")} == {
+            item["metadata"]["uid"] for item in pods
+        }
+
+    wait_for("the nodes to report exactly these pods", reached, 20)
+
+
+def test_a_dry_run_foretells_what_runs_and_a_waiting_pod_is_told_what_is_short(lab, kit):
+    wait_reported(lab, [])
+    web = deployment(ours("web", 5), replicas=5)
+    picky = pod("picky", {"cpu": 900, "memory": "64Mi"}, node="node-1")
+    picky["spec"]["topologySpreadConstraints"] = [{"topologyKey": "zone", "whenUnsatisfiable": "DoNotSchedule"}]
+    fitting, refused = explain(kit, "-f", "-", text=yaml.safe_dump_all([web, picky]))
+    assert fitting["replicas"] == {"wanted": 5, "placed": 0, "fit": 4} and fitting["notes"] == []
+    (group,) = fitting["groups"]
+    assert (group["nodes"], group["containers"]) == (["node-1", "node-2"], [{"name": "main", "zones": [0]}])
+    assert not refused["fits"]
+    for group in refused["groups"]:
+        assert group["shortages"][0]["needed"] == group["refusal"]["shortfalls"][0]["needed"] == 900
+        assert ("nodeSelector" in group["reasons"][0]) == (group["nodes"] == ["node-2"])
+    assert "default-scheduler" in refused["notes"][0] and "topology spread" in refused["notes"][1]
+
+    lab.apply(web)
+    running, (waiting,) = wait_outcome(lab, 4, 1)
+    wait_reported(lab, running)
+    text = kit.hostfit("explain", waiting["metadata"]["name"]).stdout
+    assert "fits on 0 of 2 nodes" in text and "needs 5 cpu (zone 0 has 2, zone 1 has 3)" in text
+    assert explain(kit, "deployment/web")[0]["replicas"] == {"wanted": 5, "placed": 4, "fit": 0}
+    metadata = running[0]["metadata"]
+    text = kit.hostfit("explain", f"pod/{metadata['name']}", "-n", "default").stdout
+    zone = metadata["annotations"]["hostfit.io/predicted-zones"].removeprefix("main=")
+    assert f"is bound to {running[0]['spec']['nodeName']} (Running)" in text
+    assert "It holds 5 cpu (" in text and f"in zone {zone}." in text
+    assert "has no Pod" in kit.hostfit("explain", metadata["name"], "-n", "kube-system", check=False).stderr
+
+
+def test_it_refuses_where_the_stock_filters_do(lab, kit):
+    kit.later(lab.patch, "Node", "node-2", {"spec": {"unschedulable": None}})
+    lab.patch("Node", "node-2", {"spec": {"unschedulable": True}})
+    lab.apply(pod("hungry", {"cpu": "99500m"}, schedulerName="hostfit"))
+    reason = wait_for("the scheduler's reason", lambda: why_pending(lab.get("Pod", "hungry")), 20)
+    assert "1 Insufficient cpu" in reason
+    first, second = explain(kit, "hungry")[0]["groups"]
+    assert [shortage["resource"] for shortage in first["shortages"]] == ["cpu"] and len(first["reasons"]) == 1
+    assert (second["nodes"], second["reasons"][0]) == (["node-2"], "the node is cordoned")
