@@ -67,7 +67,7 @@ def test_both_refusals_are_kept():
 @pytest.mark.parametrize(
     ("text", "message"),
     [
-        ("kind: Service", "has no Pod"),
+        ("kind: deployment", "has no Pod.*Its kinds: 'deployment'"),
         ("spec: {containers: [{name: a}], nodeSelector: {gpu: true}}", r"yaml:1: Expected `str`.*spec\.nodeSelector"),
         ("spec: {containers: [{name: a}], overhead: {cpu: lots}}", "yaml:1: 'lots' is not a quantity"),
     ],

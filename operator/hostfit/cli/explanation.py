@@ -179,14 +179,15 @@ def print_answer(answer: Json) -> None:
 
 def _headline(title: str, answer: Json) -> str:
     fitting = sum(len(group["nodes"]) for group in answer["groups"] if group["fits"])
-    line = f"{title} fits on {fitting} of {sum(len(group['nodes']) for group in answer['groups'])} nodes."
+    where = f"fits on {fitting} of {sum(len(group['nodes']) for group in answer['groups'])} nodes."
+    line = f"{title} {where}"
     if not (replicas := answer.get("replicas")):
         return line
     wanted, placed, fit = replicas["wanted"], replicas["placed"], replicas["fit"]
     if not placed:
         return f"{line} {fit} of {wanted} replicas would fit."
     if placed >= wanted:
-        return f"{title} has all its replicas placed. One more fits on {line.rpartition(' fits on ')[2]}"
+        return f"{title} has all its replicas placed. One more {where}"
     return f"{line} {placed} of {wanted} replicas are placed, and {fit} more would fit."
 
 

@@ -1,5 +1,6 @@
 """The entry point of `hostfit` and `kubectl hostfit`."""
 
+import io
 import sys
 from typing import Annotated
 
@@ -7,6 +8,7 @@ import typer
 
 from hostfit import __version__
 from hostfit.cli import explain, migrate, processes, simulate, top
+from hostfit.cli.terminal import printable
 from hostfit.errors import HostfitError
 
 app = typer.Typer(no_args_is_help=True, pretty_exceptions_enable=False)
@@ -32,7 +34,9 @@ def hostfit(
 
 
 def main() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):  # Users' text may not fit the locale's encoding.
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         app()
     except HostfitError as error:
-        sys.exit(f"hostfit: {error}")
+        sys.exit("\n".join(map(printable, f"hostfit: {error}".split("\n"))))

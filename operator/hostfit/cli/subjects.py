@@ -9,6 +9,7 @@ from msgspec.structs import replace
 from hostfit.api import kinds
 from hostfit.api.base import Json
 from hostfit.api.builtin import Pod, decode_pod
+from hostfit.api.conditions import some
 from hostfit.api.documents import DocumentError
 from hostfit.api.workloads import Workload, workloads_in
 from hostfit.cli.documents import display_name, read_documents
@@ -55,13 +56,16 @@ class Subject(NamedTuple):
 
 def subjects_in(file: str) -> list[Subject]:
     subjects: list[Subject] = []
-    for document in read_documents(file):
+    documents = read_documents(file)
+    for document in documents:
         try:
             subjects += map(_subject, workloads_in(document.value))
         except ValueError as error:
             raise DocumentError(f"{document.place}: {error}") from error
     if not subjects:
-        raise HostfitError(f"{display_name(file)} has no Pod, and no workload that makes one")
+        found = sorted({repr(one.value.get("kind")) for one in documents if isinstance(one.value, dict)})
+        detail = f". Its kinds: {some(found, 8)}" if found else ""
+        raise HostfitError(f"{display_name(file)} has no Pod, and no workload that makes one{detail}")
     return subjects
 
 
