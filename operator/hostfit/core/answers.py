@@ -9,6 +9,8 @@ from hostfit.core.fit import Obstacle, Outlook, fit
 from hostfit.core.pods import PodFacts
 from hostfit.core.scores import score
 from hostfit.core.sharing import shared
+from hostfit.core.shortcut import quick_answer
+from hostfit.core.tally import Tally, tally_of
 
 MOST_SHAPES = 256
 
@@ -28,6 +30,7 @@ class Answers:
     def __init__(self, accounts: Accounts) -> None:
         self._accounts = accounts
         self._by_shape: OrderedDict[Demand, dict[str, Answer]] = OrderedDict()
+        self._tallies: dict[str, Tally | None] = {}
         accounts.listeners.append(self._forget)
 
     def of(self, pod: PodFacts, nodes: Iterable[str]) -> dict[str, Answer]:
@@ -47,13 +50,20 @@ class Answers:
         return known
 
     def _learn(self, known: dict[str, Answer], node: str, demand: Demand) -> Answer:
-        outlook = self._accounts.outlook(node)
-        found = answer(outlook, demand)
-        if outlook:
-            # The report's own copy of the name, so that the request's copy can go.
-            known[outlook.node.name] = found
+        if not (tally := self._tallies.get(node)):
+            if not (outlook := self._accounts.outlook(node)):
+                return answer(None, demand)
+            # Under the report's own copy of the name, so that the request's copy can go.
+            node = outlook.node.name
+            if node not in self._tallies:
+                tally = self._tallies[node] = tally_of(outlook)
+        found = quick_answer(tally, demand) if tally else None
+        if found is None:
+            found = answer(self._accounts.outlook(node), demand)
+        known[tally.name if tally else node] = found
         return found
 
     def _forget(self, node: str) -> None:
+        self._tallies.pop(node, None)
         for known in self._by_shape.values():
             known.pop(node, None)

@@ -1,9 +1,10 @@
 """How well a pod suits a node that it fits, from 0 to 10."""
 
-from collections.abc import Iterator
+import math
+from collections.abc import Iterable, Iterator
 
 from hostfit.api.topologypolicy import Strategy
-from hostfit.core.admission import Demand, NodeState, Verdict
+from hostfit.core.admission import Demand, NodeState
 from hostfit.core.admission.cpus import cpus_in
 from hostfit.core.admission.devices import count_in
 from hostfit.core.admission.masks import bits
@@ -15,26 +16,23 @@ BEST = 10
 
 
 def score(node: NodeFacts, demand: Demand, found: Fit) -> int:
-    return round(BEST * _zone_score(node.scheduling.strategy, demand, found.verdict)) if found.verdict else 0
+    if not found.verdict:
+        return 0
+    zones = {zone for placement in found.verdict.placements for zone in placement.zones}
+    after = found.verdict.running
+    amounts = _amounts(after, demand, zone_mask(after.layout.zone_ids, zones) or after.layout.all_zones)
+    return score_of(node.scheduling.strategy, len(zones), amounts)
 
 
-def _zone_score(strategy: Strategy, demand: Demand, verdict: Verdict) -> float:
-    zones = {zone for placement in verdict.placements for zone in placement.zones}
+def score_of(strategy: Strategy, zones: int, amounts: Iterable[tuple[int, int]]) -> int:
+    """For each resource that the pod asks for, `amounts` has what is free and allocatable in its zones, with it in."""
     if strategy is Strategy.FEWEST_ZONES:
-        return 1 / max(len(zones), 1)
-    layout = verdict.running.layout
-    used = list(_shares_used(verdict.running, demand, zone_mask(layout.zone_ids, zones) or layout.all_zones)) or [0.0]
+        return round(BEST / (zones or 1))
+    used = [0.0 if free > total else 1.0 if free < 0 else 1 - free / total for free, total in amounts if total] or [0.0]
     if strategy is Strategy.BALANCED_ALLOCATION:
-        return 1 - (max(used) - min(used))
-    mean = sum(used) / len(used)
-    return mean if strategy is Strategy.MOST_ALLOCATED else 1 - mean
-
-
-def _shares_used(node: NodeState, demand: Demand, zones: int) -> Iterator[float]:
-    """For each resource that the pod asks for, how full its zones are with the pod in them."""
-    for free, allocatable in _amounts(node, demand, zones):
-        if allocatable:
-            yield min(max(1 - free / allocatable, 0.0), 1.0)
+        return round(BEST * (1 - (max(used) - min(used))))
+    mean = math.fsum(used) / len(used)
+    return round(BEST * (mean if strategy is Strategy.MOST_ALLOCATED else 1 - mean))
 
 
 def _amounts(node: NodeState, demand: Demand, zones: int) -> Iterator[tuple[int, int]]:

@@ -39,8 +39,37 @@ def take_cpus(layout: CpuLayout, usable: int, count: int, zones: int) -> int:
     """From these zones as far as they reach, and then from any. `usable` must hold enough."""
     near = usable & cpus_in(layout, zones)
     if near.bit_count() >= count:
-        return _pack(layout, near, count)
+        cores = _like_cores(layout, zones) if near.bit_count() > count else None
+        return _pack_cores(cores, near, count) if cores else _pack(layout, near, count)
     return near | _pack(layout, usable & ~near, count - near.bit_count())
+
+
+@functools.lru_cache(maxsize=4096)
+def _like_cores(layout: CpuLayout, zones: int) -> tuple[int, ...]:
+    """The cores of one zone in one socket, if all have the usual size and are taken whole. Otherwise none."""
+    cpus = cpus_in(layout, zones)
+    cores = tuple(core for core in layout.cores if core & cpus)
+    is_one_group = zones.bit_count() == 1 and any(socket & cpus == cpus for socket in layout.sockets)
+    are_alike = sum(cores) == cpus and all(core.bit_count() == layout.threads for core in cores)
+    return cores if is_one_group and are_alike and not layout.spread_over_cores else ()
+
+
+def _pack_cores(cores: tuple[int, ...], usable: int, count: int) -> int:
+    """What `_pack` comes to among like cores, when it leaves some CPU of theirs."""
+    left, threads = usable, cores[0].bit_count()
+    for core in cores:
+        if count < threads:
+            break
+        if core & left == core:
+            left ^= core
+            count -= threads
+    if count:
+        for free in sorted(filter(None, [core & left for core in cores]), key=int.bit_count):
+            while free and count:
+                left, free, count = left ^ (free & -free), free & (free - 1), count - 1
+            if not count:
+                break
+    return usable ^ left
 
 
 @functools.lru_cache(maxsize=8192)

@@ -52,6 +52,11 @@ class Shortfall(Struct, frozen=True, gc=False):
         return f"needs {show(self.needed)} {self.resource}" + (f" ({', '.join(places)})" if places else "")
 
 
+def summary_of(container: str, cause: Cause, resources: list[str]) -> str:
+    who = f"container {container}" if container else "the pod"
+    return f"{who} {cause.format(' and '.join(resources))}"
+
+
 class Refusal(Struct, frozen=True, gc=False):
     reason: Reason
     cause: Cause
@@ -62,8 +67,7 @@ class Refusal(Struct, frozen=True, gc=False):
     @property
     def summary(self) -> str:
         """The same on every node that refuses a pod for the same cause, so that such nodes can be counted."""
-        who = f"container {self.container}" if self.container else "the pod"
-        return f"{who} {self.cause.format(' and '.join(item.resource for item in self.shortfalls))}"
+        return summary_of(self.container, self.cause, [item.resource for item in self.shortfalls])
 
     def __str__(self) -> str:
         return f"{self.summary}: {'; '.join(map(str, self.shortfalls))}"

@@ -1,0 +1,167 @@
+"""The answer of `fit` and `score` in the usual case, where each container gets one zone or is refused.
+
+Counts by zone then decide. All else is left to `fit`, and so is every bind. A property test holds the two equal.
+"""
+
+import functools
+from collections.abc import Sequence
+
+from msgspec import Struct
+
+from hostfit.core.admission import Cause, ContainerDemand, Demand, Kind
+from hostfit.core.admission.cpus import take_cpus
+from hostfit.core.admission.masks import bits
+from hostfit.core.admission.node import Row
+from hostfit.core.admission.verdict import summary_of
+from hostfit.core.fit import Block, Obstacle
+from hostfit.core.scores import score_of
+from hostfit.core.tally import Form, Tally, by_zone
+
+_Needs = tuple[tuple[int, int], ...]
+"""Rows of a tally, each with an amount."""
+
+
+class _Step(Struct, frozen=True, gc=False):
+    container: str
+    lasts: bool
+    cpus: int
+    """They are the first row."""
+    memory: _Needs
+    zoned: _Needs
+    """CPUs, memory, and devices that are in zones."""
+
+
+class _Plan(Struct, frozen=True, gc=False):
+    whole: _Step | None
+    """The pod, where it is aligned as one."""
+    steps: tuple[_Step, ...]
+    scored: Row
+    zoneless: _Needs
+    cpus: int
+    reuses_cpus: bool
+
+
+def quick_answer(tally: Tally, demand: Demand) -> int | Obstacle | None:
+    """None if this is not the usual case."""
+    plan = _plan(tally.form, demand)
+    if plan is None or not _has_enough(tally, plan):
+        return None
+    if not (plan.scored or plan.zoneless):
+        return 0
+    # What init containers took counts as free here, since later containers can use it.
+    free: list[Sequence[int]] = list(tally.free)
+    zone = used = tied = reusable = 0
+    cpus, free_cpus = tally.cpus, tally.free_cpus
+    for step in plan.steps:
+        if not (zone and plan.whole):
+            aligned = plan.whole or step
+            zones = _zones_with(free, aligned.zoned)
+            if aligned.memory:
+                zones &= tally.memory_zones
+            if tied and aligned.cpus:
+                zones &= tied
+            if not zones:
+                return _refusal(tally, free, aligned, tied)
+            zone = zones & -zones
+        used |= zone
+        if step.lasts:
+            place = zone.bit_length() - 1
+            for index, amount in step.zoned:
+                free[index] = row = list(free[index])
+                row[place] -= amount
+        if plan.reuses_cpus and step.cpus and cpus:
+            # How many of an init container's CPUs are used again depends on which they are.
+            taken = take_cpus(cpus, free_cpus | reusable, step.cpus, zone)
+            free_cpus, reusable = free_cpus & ~taken, reusable & ~taken if step.lasts else reusable | taken
+            tied = zone if reusable else 0
+    if reusable and cpus:
+        free[0] = by_zone(cpus, free_cpus)
+    return _score(tally, plan, free, bits(used))
+
+
+def _has_enough(tally: Tally, plan: _Plan) -> bool:
+    """Whether the checks of the node as a whole are sure to pass."""
+    for index, amount in plan.zoneless:
+        if tally.free[index][0] < amount:
+            return False
+    cpus = tally.cpus
+    return not (cpus and cpus.whole_cores_only and (tally.free_cpus & ~cpus.reserved_cores).bit_count() < plan.cpus)
+
+
+def _zones_with(free: list[Sequence[int]], needs: _Needs) -> int:
+    zones = -1
+    for index, amount in needs:
+        zone = 1
+        for left in free[index]:
+            if left < amount:
+                zones &= ~zone
+            zone += zone
+        zones &= zone - 1
+    return zones
+
+
+def _score(tally: Tally, plan: _Plan, free: list[Sequence[int]], places: Row) -> int:
+    amounts = []
+    for index in plan.scored:
+        left = total = 0
+        for place in places:
+            left += free[index][place]
+            total += tally.allocatable[index][place]
+        amounts.append((left, total))
+    for index, amount in plan.zoneless:
+        amounts.append((free[index][0] - amount, tally.allocatable[index][0]))
+    return score_of(tally.strategy, len(places), amounts)
+
+
+def _refusal(tally: Tally, free: list[Sequence[int]], step: _Step, tied: int) -> Obstacle | None:
+    if tally.policy == "best-effort" or (step.memory and not _zones_with(free, step.memory) & tally.memory_zones):
+        return None
+    if tally.policy == "restricted" and any(amount > tally.largest[index] for index, amount in step.zoned):
+        return None
+    cause, short = Cause.NO_ROOM, [index for index, amount in step.zoned if max(free[index]) < amount]
+    if tied and step.cpus and 0 not in short and free[0][tied.bit_length() - 1] < step.cpus:
+        cause, short = cause if short else Cause.TIED, [0, *short]
+    if not short:
+        cause, short = Cause.APART, [index for index, _ in step.zoned]
+    return _obstacle(tally.form, step.container, cause, *short)
+
+
+@functools.lru_cache(maxsize=1024)
+def _obstacle(form: Form, container: str, cause: Cause, *rows: int) -> Obstacle:
+    return Obstacle(Block.FULL, summary_of(container, cause, [form.resources[index] for index in rows]))
+
+
+@functools.lru_cache(maxsize=4096)
+def _plan(form: Form, demand: Demand) -> _Plan | None:
+    if not all(_is_usual(form, container, demand.peak) for container in demand.containers):
+        return None
+    whole, steps = _step(form, demand.peak), [_step(form, container) for container in demand.containers]
+    zoneless = tuple((form.resources.index(name), n) for name, n in demand.peak.devices if name in form.zoneless)
+    scored = tuple(index for index, _ in whole.zoned)
+    return _Plan(
+        whole=whole if form.pod_scope else None,
+        steps=tuple(step for step in steps if step.zoned),
+        scored=scored,
+        zoneless=zoneless,
+        cpus=sum(step.cpus for step in steps),
+        reuses_cpus=any(step.cpus and not step.lasts for step in steps),
+    )
+
+
+def _is_usual(form: Form, wanted: ContainerDemand, peak: ContainerDemand) -> bool:
+    if wanted.cpus % form.whole_cores_of or (wanted.devices and wanted.kind is Kind.INIT):
+        return False
+    if any(name in form.uncounted or not count for name, count in wanted.devices):
+        return False
+    known = all(size and name in form.resources and name in dict(peak.memory) for name, size in wanted.memory)
+    return not form.pins_memory or (known and not wanted.fractional_bytes)
+
+
+def _step(form: Form, wanted: ContainerDemand) -> _Step:
+    def needs(*amounts: tuple[str, int]) -> _Needs:
+        zoned = [(name, n) for name, n in amounts if n and name in form.resources and name not in form.zoneless]
+        return tuple((form.resources.index(name), n) for name, n in zoned)
+
+    cpus, memory = needs(("cpu", wanted.cpus)), needs(*wanted.memory)
+    lasts = wanted.kind is not Kind.INIT
+    return _Step(wanted.name, lasts, wanted.cpus if cpus else 0, memory, cpus + memory + needs(*wanted.devices))
