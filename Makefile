@@ -44,8 +44,9 @@ test-unit: $(VENV) ## Run the unit tests, which need no root (ARGS go to pytest)
 test: $(VENV) ## Run the unit and end-to-end tests (ARGS go to pytest)
 	$(BIN)/pytest $(ARGS)
 
-bench: $(VENV) ## Run the benchmarks (SUITES=names, GENERIC_DEVICE_PLUGIN=path of that peer's program)
-	@$(BIN)/python -m tests.bench $(SUITES) $(if $(GENERIC_DEVICE_PLUGIN),--generic-device-plugin "$(GENERIC_DEVICE_PLUGIN)")
+bench: $(VENV) ## Run the benchmarks (SUITES=names, GENERIC_DEVICE_PLUGIN=path and OPEN_LOCAL=path of those peers' programs)
+	@$(BIN)/python -m tests.bench $(SUITES) $(if $(GENERIC_DEVICE_PLUGIN),--generic-device-plugin "$(GENERIC_DEVICE_PLUGIN)") \
+	  $(if $(OPEN_LOCAL),--open-local "$(OPEN_LOCAL)")
 
 image: ## Build the image (IMAGE=name, BASE_IMAGE=name) with docker, podman or buildah
 	@for builder in docker podman buildah; do \

@@ -4,13 +4,19 @@ import argparse
 import os
 import sys
 
-from tests.bench import devices, proxy, status
+from tests.bench import binding, devices, extender, proxy, status
 from tests.bench.machine import describe_hardware
 from tests.bench.table import render
 from tests.lab.shell import LabError
 
-SUITES = {"devices": devices.measure, "proxy": proxy.measure, "status": status.measure}
-PEERS = ("generic-device-plugin",)
+SUITES = {
+    "devices": devices.measure,
+    "proxy": proxy.measure,
+    "status": status.measure,
+    "extender": extender.measure,
+    "binding": binding.measure,
+}
+PEERS = ("generic-device-plugin", "open-local")
 
 
 def _program(path):

@@ -1,4 +1,4 @@
-"""Figures, their targets, and the table that shows them. Less is better in every figure."""
+"""Figures, their targets, and the table that shows them."""
 
 from dataclasses import dataclass
 
@@ -37,10 +37,23 @@ class TimesPeer:
 
 
 @dataclass(frozen=True)
+class ShareOfPeer:
+    """For rates, where more is better."""
+
+    share: float
+
+    def describe(self, unit):
+        return f"at least {self.share:g} of the peer's"
+
+    def judge(self, ours, peer):
+        return (None, "") if peer is None else (ours >= peer * self.share, _number(ours / peer))
+
+
+@dataclass(frozen=True)
 class Row:
     measure: str
     unit: str
-    target: AtMost | TimesFaster | TimesPeer
+    target: AtMost | TimesFaster | TimesPeer | ShareOfPeer
     hostfit: float
     peer: float | None = None
 
