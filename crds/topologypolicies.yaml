@@ -131,6 +131,32 @@ spec:
               scheduling:
                 description: Which of the nodes that a pod fits the scheduler `hostfit` prefers.
                 properties:
+                  nodeAntiAffinity:
+                    description: How strongly pods that need no such disk are kept off nodes that have one free, from
+                      0 to 10.
+                    properties:
+                      Device:
+                        default: 0
+                        description: For disks of Device pools.
+                        type: integer
+                        x-kubernetes-validations:
+                        - message: write a weight from 0 to 10
+                          rule: self >= 0 && self <= 10
+                      MountPoint:
+                        default: 0
+                        description: For disks of MountPoint pools.
+                        type: integer
+                        x-kubernetes-validations:
+                        - message: write a weight from 0 to 10
+                          rule: self >= 0 && self <= 10
+                    type: object
+                  storageStrategy:
+                    default: Spread
+                    description: Spread prefers the emptiest disk of a Directory or LVM pool, and Binpack the fullest.
+                    enum:
+                    - Spread
+                    - Binpack
+                    type: string
                   strategy:
                     default: FewestZones
                     description: FewestZones keeps a pod in few NUMA zones. LeastAllocated prefers empty zones, MostAllocated
@@ -142,6 +168,80 @@ spec:
                     - BalancedAllocation
                     type: string
                 type: object
+              storagePools:
+                description: The disks that the nodes offer for volumes. Removing a pool deletes no data.
+                items:
+                  description: Disks that a StorageClass names with its parameter `pool`.
+                  properties:
+                    capacity:
+                      description: 'The budget of each Directory path. Default, and at most: its filesystem''s size.'
+                      maxLength: 18
+                      x-kubernetes-int-or-string: true
+                      x-kubernetes-validations:
+                      - message: write a size above zero, such as 100Gi
+                        rule: string(self).matches('^[0-9]+([.][0-9]+)?([KMGTP]i|[kMGTP])?$') && !string(self).matches('^[0.]*[A-Za-z]*$')
+                    name:
+                      description: The pool's name.
+                      maxLength: 63
+                      type: string
+                      x-kubernetes-validations:
+                      - message: write lower-case letters, digits, '-' and '.', such as scratch
+                        rule: self.matches('^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$')
+                    paths:
+                      description: Absolute paths or globs. Each match is one disk.
+                      items:
+                        maxLength: 1024
+                        type: string
+                        x-kubernetes-validations:
+                        - message: write an absolute path, starting with /, such as /dev/fuse
+                          rule: self.startsWith('/')
+                        - message: write the path without '..', such as /dev/fuse
+                          rule: '!(self + ''/'').contains(''/../'')'
+                        - message: write the path on one line, without control characters
+                          rule: '!self.matches(''[\\x00-\\x1f]'')'
+                      maxItems: 64
+                      minItems: 1
+                      type: array
+                    requireMountPoint:
+                      description: 'Whether a Directory path gives nothing unless a filesystem is mounted there. Default:
+                        true.'
+                      type: boolean
+                    type:
+                      description: 'What a volume is: a folder (Directory), a logical volume (LVM), a whole mounted filesystem
+                        (MountPoint) or a whole block device (Device).'
+                      enum:
+                      - Directory
+                      - LVM
+                      - MountPoint
+                      - Device
+                      type: string
+                    volumeGroups:
+                      description: Existing volume groups. Each is one disk.
+                      items:
+                        maxLength: 127
+                        type: string
+                        x-kubernetes-validations:
+                        - message: write the name that `vgs` shows, such as data
+                          rule: self.matches('^[A-Za-z0-9_+][-A-Za-z0-9_+.]*$')
+                      maxItems: 64
+                      minItems: 1
+                      type: array
+                  required:
+                  - name
+                  - type
+                  type: object
+                  x-kubernetes-validations:
+                  - message: give volumeGroups for the type LVM, and paths for any other
+                    rule: 'self.type == ''LVM'' ? has(self.volumeGroups) && !has(self.paths) : has(self.paths) && !has(self.volumeGroups)'
+                  - message: only a Directory pool takes a capacity
+                    rule: self.type == 'Directory' || !has(self.capacity)
+                  - message: only a Directory pool can do without a mount point
+                    rule: self.type == 'Directory' || !has(self.requireMountPoint) || self.requireMountPoint
+                maxItems: 32
+                type: array
+                x-kubernetes-list-map-keys:
+                - name
+                x-kubernetes-list-type: map
             type: object
           status:
             default:

@@ -62,7 +62,7 @@ spec:
             type: object
           spec:
             default: {}
-            description: What the operator asks of the node. Only the operator writes it.
+            description: What hostfit asks of the node.
             properties:
               disabledReason:
                 description: Why the node is disabled.
@@ -219,6 +219,26 @@ spec:
               scheduling:
                 description: Which of the nodes that a pod fits the scheduler `hostfit` prefers.
                 properties:
+                  nodeAntiAffinity:
+                    description: How strongly pods that need no such disk are kept off nodes that have one free, from
+                      0 to 10.
+                    properties:
+                      Device:
+                        default: 0
+                        description: For disks of Device pools.
+                        type: integer
+                      MountPoint:
+                        default: 0
+                        description: For disks of MountPoint pools.
+                        type: integer
+                    type: object
+                  storageStrategy:
+                    default: Spread
+                    description: Spread prefers the emptiest disk of a Directory or LVM pool, and Binpack the fullest.
+                    enum:
+                    - Spread
+                    - Binpack
+                    type: string
                   strategy:
                     default: FewestZones
                     description: FewestZones keeps a pod in few NUMA zones. LeastAllocated prefers empty zones, MostAllocated
@@ -230,6 +250,98 @@ spec:
                     - BalancedAllocation
                     type: string
                 type: object
+              storagePools:
+                description: The pools of its policy.
+                items:
+                  description: Disks that a StorageClass names with its parameter `pool`.
+                  properties:
+                    capacity:
+                      description: 'The budget of each Directory path. Default, and at most: its filesystem''s size.'
+                      maxLength: 18
+                      x-kubernetes-int-or-string: true
+                    name:
+                      description: The pool's name.
+                      maxLength: 63
+                      type: string
+                    paths:
+                      description: Absolute paths or globs. Each match is one disk.
+                      items:
+                        maxLength: 1024
+                        type: string
+                      maxItems: 64
+                      minItems: 1
+                      type: array
+                    requireMountPoint:
+                      description: 'Whether a Directory path gives nothing unless a filesystem is mounted there. Default:
+                        true.'
+                      type: boolean
+                    type:
+                      description: 'What a volume is: a folder (Directory), a logical volume (LVM), a whole mounted filesystem
+                        (MountPoint) or a whole block device (Device).'
+                      enum:
+                      - Directory
+                      - LVM
+                      - MountPoint
+                      - Device
+                      type: string
+                    volumeGroups:
+                      description: Existing volume groups. Each is one disk.
+                      items:
+                        maxLength: 127
+                        type: string
+                      maxItems: 64
+                      minItems: 1
+                      type: array
+                  required:
+                  - name
+                  - type
+                  type: object
+                type: array
+              volumeOrders:
+                description: The volumes to make or remove. The scheduler writes this, and the operator all else.
+                items:
+                  description: One step in a volume's life. It stands until its outcome is safe in the API, so any process
+                    may die in it.
+                  properties:
+                    action:
+                      description: Create reserves the space and makes the volume. Undo removes one that never had a PersistentVolume.
+                        Delete removes one whose PersistentVolume is released.
+                      enum:
+                      - Create
+                      - Undo
+                      - Delete
+                      type: string
+                    claim:
+                      description: Its claim, as namespace/name.
+                      type: string
+                    disk:
+                      description: The ID of its disk.
+                      type: string
+                    id:
+                      description: Differs from every earlier order's, so that an old result is never taken for this one's.
+                      type: string
+                    podUID:
+                      description: The pod whose CPUs and devices are held with it.
+                      type: string
+                    size:
+                      description: Its size in bytes.
+                      type: integer
+                    time:
+                      description: When it was given, in seconds since 1970.
+                      type: integer
+                    volume:
+                      description: The volume's name.
+                      type: string
+                  required:
+                  - id
+                  - action
+                  - volume
+                  - disk
+                  - size
+                  - claim
+                  - time
+                  type: object
+                type: array
             type: object
           status:
             default:
@@ -560,6 +672,115 @@ spec:
                   - registered
                   type: object
                 type: array
+              storage:
+                description: The node's disks. Its disks pod writes this.
+                properties:
+                  disks:
+                    description: The disks of all pools.
+                    items:
+                      description: A path, volume group or device of a pool.
+                      properties:
+                        free:
+                          description: What no volume has of that. A volume counts with its size, however much it holds.
+                          type: integer
+                        healthy:
+                          description: Whether it may get new volumes, room permitting.
+                          type: boolean
+                        id:
+                          description: What it is known by, whatever the kernel calls it. Absent if it cannot be found.
+                          type: string
+                        mediaType:
+                          description: Absent if unknown.
+                          enum:
+                          - ssd
+                          - hdd
+                          type: string
+                        path:
+                          description: The path, or the volume group's name.
+                          type: string
+                        pool:
+                          description: The pool's name.
+                          type: string
+                        problem:
+                          description: Why it gives nothing.
+                          type: string
+                        size:
+                          description: Its budget in bytes.
+                          type: integer
+                        type:
+                          description: The pool's type.
+                          enum:
+                          - Directory
+                          - LVM
+                          - MountPoint
+                          - Device
+                          type: string
+                        unit:
+                          description: A volume's size is rounded up to a multiple of this.
+                          type: integer
+                        zone:
+                          description: Its NUMA zone, if it has one.
+                          type: integer
+                      required:
+                      - pool
+                      - type
+                      - path
+                      - healthy
+                      type: object
+                    type: array
+                  podUID:
+                    description: The UID of that pod. The report is current only while it is Ready.
+                    type: string
+                  poolsDigest:
+                    description: Which pools were looked for.
+                    type: string
+                  results:
+                    description: Of the orders that stand.
+                    items:
+                      description: How an order ended. The disks and volumes of the same report include its effect.
+                      properties:
+                        error:
+                          description: Why it failed. The node goes on trying to delete, and does not try again to create.
+                          type: string
+                        id:
+                          description: The order's ID.
+                          type: string
+                      required:
+                      - id
+                      type: object
+                    type: array
+                  volumes:
+                    description: The volumes on them, those that have no PersistentVolume included.
+                    items:
+                      description: A volume that hostfit made on a disk.
+                      properties:
+                        claim:
+                          description: The claim that it was made for, as namespace/name.
+                          type: string
+                        disk:
+                          description: The ID of its disk.
+                          type: string
+                        name:
+                          description: Its name, which is also its PersistentVolume's.
+                          type: string
+                        path:
+                          description: The node's folder or block device.
+                          type: string
+                        size:
+                          description: Its size in bytes.
+                          type: integer
+                      required:
+                      - name
+                      - disk
+                      - path
+                      - size
+                      - claim
+                      type: object
+                    type: array
+                required:
+                - podUID
+                - poolsDigest
+                type: object
               summary:
                 description: The columns of `kubectl get topologystatus`.
                 properties:

@@ -5,6 +5,7 @@ resources:
   - namespace.yaml
   - operator-rbac.yaml
   - agent-rbac.yaml
+  - disks-rbac.yaml
   - scheduler-rbac.yaml
   - operator.yaml
   - operator-service.yaml

@@ -87,7 +87,8 @@ def _structural(node: Json, definitions: Json, *, defaults: bool, rules: bool) -
     node = dict(node)
     while "anyOf" in node or "$ref" in node:
         if "anyOf" in node:
-            (inner,) = (option for option in node.pop("anyOf") if option.get("type") != "null")
+            inner, *others = (option for option in node.pop("anyOf") if option.get("type") != "null")
+            assert not others or node.get("x-kubernetes-int-or-string"), node
         else:
             inner = definitions[node.pop("$ref").rpartition("/")[2]]
         node = inner | node

@@ -8,6 +8,11 @@ NAMESPACE = "hostfit-system"
 AGENT = "hostfit-agent"
 AGENT_NODE_LABEL = f"{GROUP}/agent"
 
+DISKS = "hostfit-disks"
+DISKS_NODE_LABEL = f"{GROUP}/disks"
+DISKS_READY = "DisksReady"
+PROVISIONER = f"{GROUP}/local"
+
 SCHEDULER = "hostfit-scheduler"
 SCHEDULER_NAME = "hostfit"
 EXTENDER_PORT = 23000

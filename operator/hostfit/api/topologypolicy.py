@@ -3,8 +3,11 @@
 from enum import StrEnum
 from typing import Annotated, Literal
 
+from pydantic import Field
+
 from hostfit.api.base import Model, Resource, checked
 from hostfit.api.conditions import Status
+from hostfit.api.pools import Pools
 from hostfit.api.selector import LabelSelector
 
 DEFAULT_DRIVER = "topology-manager"
@@ -36,12 +39,32 @@ class Strategy(StrEnum):
     BALANCED_ALLOCATION = "BalancedAllocation"
 
 
+class StorageStrategy(StrEnum):
+    SPREAD = "Spread"
+    BINPACK = "Binpack"
+
+
+Weight = Annotated[int, checked(("self >= 0 && self <= 10", "write a weight from 0 to 10"))]
+
+
+class AntiAffinity(Model):
+    """How strongly pods that need no such disk are kept off nodes that have one free, from 0 to 10."""
+
+    mount_point: Weight = Field(0, alias="MountPoint")
+    """For disks of MountPoint pools."""
+    device: Weight = Field(0, alias="Device")
+    """For disks of Device pools."""
+
+
 class Scheduling(Model):
     """Which of the nodes that a pod fits the scheduler `hostfit` prefers."""
 
     strategy: Strategy = Strategy.FEWEST_ZONES
     """FewestZones keeps a pod in few NUMA zones. LeastAllocated prefers empty zones, MostAllocated full ones, and
     BalancedAllocation those whose resources stay equally full."""
+    storage_strategy: StorageStrategy = StorageStrategy.SPREAD
+    """Spread prefers the emptiest disk of a Directory or LVM pool, and Binpack the fullest."""
+    node_anti_affinity: AntiAffinity | None = None
 
 
 class TopologyPolicySpec(Model):
@@ -55,6 +78,8 @@ class TopologyPolicySpec(Model):
     """The cluster driver: topology-manager, or noop, which is always Installed and disables no node."""
     require: Requirements | None = None
     scheduling: Scheduling | None = None
+    storage_pools: Pools | None = None
+    """The disks that the nodes offer for volumes. Removing a pool deletes no data."""
 
 
 class TopologyPolicyStatus(Status):

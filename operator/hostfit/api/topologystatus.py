@@ -4,7 +4,9 @@ from pydantic import Field
 
 from hostfit.api.base import Model, Resource
 from hostfit.api.conditions import Status
+from hostfit.api.disks import StorageReport, VolumeOrder
 from hostfit.api.hostpathdevice import Offer
+from hostfit.api.pools import StoragePool
 from hostfit.api.resourcereport import ResourceReport
 from hostfit.api.topologypolicy import Scheduling
 from hostfit.api.zones import Capacity
@@ -23,8 +25,8 @@ class Assignment(Offer):
     """The name that pods ask for."""
 
 
-class TopologyStatusSpec(Model):
-    """What the operator asks of the node. Only the operator writes it."""
+class NodeDuties(Model):
+    """The fields of the spec that the operator writes."""
 
     policy: str | None = None
     """The TopologyPolicy that governs the node, if any."""
@@ -35,6 +37,15 @@ class TopologyStatusSpec(Model):
     scheduling: Scheduling | None = None
     resources: tuple[Assignment, ...] = ()
     """The HostPathDevices that the node serves."""
+    storage_pools: tuple[StoragePool, ...] = ()
+    """The pools of its policy."""
+
+
+class TopologyStatusSpec(NodeDuties):
+    """What hostfit asks of the node."""
+
+    volume_orders: tuple[VolumeOrder, ...] = ()
+    """The volumes to make or remove. The scheduler writes this, and the operator all else."""
 
 
 class AgentInfo(Model):
@@ -70,7 +81,7 @@ class NodeReport(Capacity):
     """What the node found for each HostPathDevice."""
 
 
-class TopologyStatusStatus(Status, NodeReport):
+class TopologyStatusStatus(Status, NodeReport, StorageReport):
     """The node as its agent sees it. The operator writes the conditions, since a dead agent cannot."""
 
 

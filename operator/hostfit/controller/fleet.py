@@ -12,7 +12,7 @@ from hostfit.api.names import COMPONENT_LABEL, NAME_LABEL
 from hostfit.api.topologypolicy import TopologyPolicy
 from hostfit.controller.drivers.interface import ClusterDriver, Standing
 from hostfit.controller.drivers.registry import DriverError, DriverRegistry
-from hostfit.controller.node_state import NodeState, Wishes, evaluate
+from hostfit.controller.node_state import NODE_COMPONENTS, NodeState, Wishes, evaluate
 from hostfit.controller.reports import Report, parse_report
 from hostfit.controller.wishes import Unreadable, in_force, parser
 from hostfit.kube.client import Client
@@ -48,7 +48,7 @@ class Fleet:
         )
         self.nodes: Informer[Node] = Informer(client, kinds.NODE, decode_node, self._on_node)
         self.reports: Informer[Report] = Informer(client, kinds.TOPOLOGY_STATUS, parse_report, self._on_report)
-        selector = f"{NAME_LABEL}=hostfit,{COMPONENT_LABEL}=agent"
+        selector = f"{NAME_LABEL}=hostfit,{COMPONENT_LABEL} in ({','.join(NODE_COMPONENTS)})"
         self.agents: Informer[Pod] = Informer(
             client, kinds.POD, decode_pod, self._on_agent, namespace, labelSelector=selector
         )

@@ -1,12 +1,12 @@
 """How hostfit is installed, which the pods that it spawns take over."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 import msgspec
 
 from hostfit.api import kinds
-from hostfit.api.base import Json
-from hostfit.controller.node_state import Wishes
+from hostfit.api.base import Json, Resource
 from hostfit.errors import HostfitError
 from hostfit.kube.client import Client
 
@@ -53,9 +53,9 @@ async def learn_install(client: Client, options: Options) -> Install:
     return Install(options, options.image or container["image"], version, container["imagePullPolicy"], secrets)
 
 
-def owners(wishes: Wishes) -> list[Json]:
+def owners(devices: Iterable[Resource], policies: Iterable[Resource]) -> list[Json]:
     """A shared child belongs to all resources, so the garbage collector removes it with the last."""
     return [
-        *(kinds.HOST_PATH_DEVICE.reference(device.name, device.metadata.uid) for device in wishes.devices),
-        *(kinds.TOPOLOGY_POLICY.reference(policy.name, policy.metadata.uid) for policy in wishes.policies),
+        *(kinds.HOST_PATH_DEVICE.reference(device.name, device.metadata.uid) for device in devices),
+        *(kinds.TOPOLOGY_POLICY.reference(policy.name, policy.metadata.uid) for policy in policies),
     ]

@@ -7,12 +7,16 @@ from typing import NamedTuple
 from hostfit.api.builtin import Node, Pod
 from hostfit.api.conditions import Finding
 from hostfit.api.hostpathdevice import HostPathDevice
+from hostfit.api.names import COMPONENT_LABEL, DISKS_READY
+from hostfit.api.pools import pools_digest
 from hostfit.api.topologypolicy import TopologyPolicy
-from hostfit.api.topologystatus import TopologyStatusSpec
+from hostfit.api.topologystatus import NodeDuties
 from hostfit.controller.drivers.interface import ClusterDriver
 from hostfit.controller.drivers.registry import DriverError
 from hostfit.controller.reports import Report, Served, assignment_of
 from hostfit.core.assignment import ranked_policies, servers
+
+NODE_COMPONENTS = ("agent", "disks")
 
 
 @dataclass(frozen=True)
@@ -38,19 +42,21 @@ class Outcome(NamedTuple):
 @dataclass(frozen=True, slots=True)
 class NodeState:
     node_ready: bool
-    spec: TopologyStatusSpec
+    spec: NodeDuties
     ready: Finding
     policies: tuple[str, ...]
     """All that select the node."""
     outcomes: dict[str, Outcome]
     """By HostPathDevice."""
+    disks: Finding | None = None
+    """None without a storage pool."""
 
     @property
     def devices(self) -> int:
         return sum(outcome.served.devices for outcome in self.outcomes.values() if outcome.served)
 
 
-def evaluate(node: Node, report: Report | None, agents: Collection[Pod], wishes: Wishes) -> NodeState | None:
+def evaluate(node: Node, report: Report | None, pods: Collection[Pod], wishes: Wishes) -> NodeState | None:
     """None when nothing selects the node."""
     labels = node.metadata.labels
     incumbents = {assignment.uid for assignment in report.spec.resources} if report else ()
@@ -61,13 +67,15 @@ def evaluate(node: Node, report: Report | None, agents: Collection[Pod], wishes:
         return None
 
     disabled_reason = _disabled_reason(policies[0], report, wishes) if policies else None
-    spec = TopologyStatusSpec.model_construct(
+    spec = NodeDuties.model_construct(
         policy=policies[0].name if policies else None,
         enabled=disabled_reason is None,
         disabled_reason=disabled_reason,
         scheduling=policies[0].spec.scheduling if policies else None,
         resources=tuple(assignment_of(device) for device, server in devices if device is server),
+        storage_pools=(policies[0].spec.storage_pools or ()) if policies else (),
     )
+    agents, disks_pods = ([pod for pod in pods if pod.metadata.labels[COMPONENT_LABEL] == c] for c in NODE_COMPONENTS)
     reporter = next(
         (pod for pod in agents if report and report.agent and pod.metadata.uid == report.agent.pod_uid), None
     )
@@ -84,6 +92,7 @@ def evaluate(node: Node, report: Report | None, agents: Collection[Pod], wishes:
             else Outcome(node.ready, loses_to=server.name)
             for device, server in devices
         },
+        disks=_disks_ready(node, report, disks_pods, spec) if spec.storage_pools else None,
     )
 
 
@@ -113,6 +122,18 @@ def _ready(silence: Finding | None, report: Report | None, disabled_reason: str 
     if report and report.agent and report.agent.problem:
         return Finding("Ready", False, "ReportIncomplete", report.agent.problem)
     return Finding("Ready", True, "Reporting", "")
+
+
+def _disks_ready(node: Node, report: Report | None, pods: Collection[Pod], duties: NodeDuties) -> Finding:
+    """Whether the report of the disks can be trusted. A disk that is absent or unhealthy leaves that so."""
+    if not node.ready:
+        return Finding(DISKS_READY, False, "NodeNotReady", "the node is not Ready")
+    if not (report and any(pod.ready and pod.metadata.uid == report.disks_pod_uid for pod in pods)):
+        detail = next((f" ({pod.waiting_for})" for pod in pods if pod.waiting_for), "")
+        return Finding(DISKS_READY, False, "PodNotReady", f"the node's disks pod is not ready{detail}")
+    if report.pools_digest != pools_digest(duties.storage_pools):
+        return Finding(DISKS_READY, False, "Scanning", "the node is looking for its pools' disks")
+    return Finding(DISKS_READY, True, "Reporting", "")
 
 
 def _outcome(device: HostPathDevice, node_ready: bool, silence: Finding | None, served: Served | None) -> Outcome:

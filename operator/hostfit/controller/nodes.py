@@ -1,9 +1,9 @@
-"""Reconciles one node: its agent label, and the spec and Ready condition of its TopologyStatus."""
+"""Reconciles one node: its labels, and the spec and conditions of its TopologyStatus."""
 
 from hostfit.api import kinds
 from hostfit.api.builtin import Node
 from hostfit.api.conditions import Status, stamp
-from hostfit.api.names import AGENT_NODE_LABEL, child_labels
+from hostfit.api.names import AGENT_NODE_LABEL, DISKS_NODE_LABEL, child_labels
 from hostfit.controller.fleet import Fleet
 from hostfit.controller.node_state import NodeState
 from hostfit.controller.reports import Report
@@ -21,7 +21,7 @@ async def reconcile_node(fleet: Fleet, name: str) -> None:
         return
     if state and report is None:
         await _create_report(fleet, node, state)
-    await _set_label(fleet, node, AGENT_NODE_LABEL, state is not None)
+    await _set_labels(fleet, node, {AGENT_NODE_LABEL: bool(state), DISKS_NODE_LABEL: bool(state and state.disks)})
     if state and report:
         await _update_report(fleet, report, state)
 
@@ -31,10 +31,10 @@ def _owns(node: Node, report: Report) -> bool:
     return any(owner.uid == node.metadata.uid for owner in report.metadata.owner_references)
 
 
-async def _set_label(fleet: Fleet, node: Node, label: str, wanted: bool) -> None:
-    value = "true" if wanted else None
-    if node.metadata.labels.get(label) != value:
-        patch = {"metadata": {"labels": {label: value}}}
+async def _set_labels(fleet: Fleet, node: Node, wanted: dict[str, bool]) -> None:
+    labels = {label: "true" if is_wanted else None for label, is_wanted in wanted.items()}
+    if any(node.metadata.labels.get(label) != value for label, value in labels.items()):
+        patch = {"metadata": {"labels": labels}}
         fleet.nodes.remember(await fleet.client.patch(kinds.NODE, node.metadata.name, patch))
 
 
@@ -51,11 +51,11 @@ async def _create_report(fleet: Fleet, node: Node, state: NodeState) -> None:
 async def _update_report(fleet: Fleet, report: Report, state: NodeState) -> None:
     metadata = report.metadata
     if report.spec != state.spec:
-        patch = replace_fields(metadata.uid, "", {"spec": state.spec.to_json()})
+        patch = replace_fields(metadata.uid, "/spec", state.spec)
         # The new generation brings the node back here for its status.
         fleet.reports.remember(await fleet.client.patch(kinds.TOPOLOGY_STATUS, metadata.name, patch))
         return
-    conditions = stamp([state.ready], report.status, metadata.generation, timestamp())
+    conditions = stamp(filter(None, (state.ready, state.disks)), report.status, metadata.generation, timestamp())
     status = Status(observed_generation=metadata.generation, conditions=conditions)
     await write_status(fleet.reports, metadata, report.status, status)
 

@@ -8,6 +8,7 @@ from hostfit.api import kinds
 from hostfit.api.base import Json
 from hostfit.controller.agent_pods import agent_daemon_set
 from hostfit.controller.devices import reconcile_device
+from hostfit.controller.disk_pods import disks_daemon_set
 from hostfit.controller.fleet import Fleet
 from hostfit.controller.guards.keeper import Guards
 from hostfit.controller.install import Install, owners
@@ -72,8 +73,13 @@ class Operator:
             self.fleet.policy_changed(name)
 
     def _daemon_sets(self) -> list[Json]:
-        references = owners(self.fleet.wishes)
-        return [agent_daemon_set(self._install, references)] if references else []
+        wishes = self.fleet.wishes
+        with_pools = [policy for policy in wishes.policies if policy.spec.storage_pools]
+        wanted = (
+            (agent_daemon_set, owners(wishes.devices, wishes.policies)),
+            (disks_daemon_set, owners((), with_pools)),
+        )
+        return [build(self._install, references) for build, references in wanted if references]
 
     async def run(self) -> None:
         async with asyncio.TaskGroup() as tasks:

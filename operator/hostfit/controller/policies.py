@@ -51,6 +51,12 @@ def _health(install: InstallStatus, governed: Mapping[str, NodeState], overridde
             if state.node_ready and not state.ready.holds and state.ready.reason != "Disabled"
         ]
         return health("Reconciling", install.state, some(waiting, separator="; ") or "updating the nodes")
+    if waiting := [
+        f"{node}: {state.disks.message}"
+        for node, state in governed.items()
+        if state.node_ready and state.disks and not state.disks.holds
+    ]:
+        return health("Reconciling", "DisksNotReady", some(waiting, separator="; "))
     if not governed:
         if overridden:
             return health("Ready", "Overridden", "other policies govern all the nodes that it selects")

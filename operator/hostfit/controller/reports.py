@@ -8,7 +8,7 @@ from hostfit.api.base import Metadata
 from hostfit.api.conditions import Status, some
 from hostfit.api.hostpathdevice import HostPathDevice, Offer
 from hostfit.api.resourcereport import LostHolder, ResourceReport
-from hostfit.api.topologystatus import AgentInfo, Assignment, TopologyStatus, TopologyStatusSpec
+from hostfit.api.topologystatus import AgentInfo, Assignment, NodeDuties, TopologyStatus
 
 # One object for each generation of each HostPathDevice, shared by all nodes.
 _assignments: WeakValueDictionary[tuple[str, int], Assignment] = WeakValueDictionary()
@@ -30,12 +30,14 @@ class Served(NamedTuple):
 @dataclass(frozen=True, slots=True)
 class Report:
     metadata: Metadata
-    spec: TopologyStatusSpec
+    spec: NodeDuties
     status: Status
     agent: AgentInfo | None = None
     alignment: str | None = None
     zones: int = 0
     served: dict[str, Served] | None = None
+    disks_pod_uid: str | None = None
+    pools_digest: str | None = None
 
     @property
     def settled(self) -> bool:
@@ -79,13 +81,16 @@ def _served(report: ResourceReport) -> Served:
 
 def parse_report(body: bytes) -> Report:
     whole = TopologyStatus.model_validate_json(body)
-    status = whole.status
+    status, duties = whole.status, {field: getattr(whole.spec, field) for field in NodeDuties.model_fields}
+    duties["resources"] = tuple(map(_shared, whole.spec.resources))
     return Report(
         metadata=whole.metadata,
-        spec=whole.spec.model_copy(update={"resources": tuple(map(_shared, whole.spec.resources))}),
+        spec=NodeDuties.model_construct(**duties),
         status=Status(observed_generation=status.observed_generation, conditions=status.conditions),
         agent=status.agent,
         alignment=status.kubelet.topology_manager_policy if status.kubelet else None,
         zones=len(status.zones),
         served={resource.uid: _served(resource) for resource in status.resources},
+        disks_pod_uid=status.storage.pod_uid if status.storage else None,
+        pools_digest=status.storage.pools_digest if status.storage else None,
     )

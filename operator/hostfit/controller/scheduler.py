@@ -5,7 +5,7 @@ from hostfit.api.base import Json
 from hostfit.api.builtin import decode_pod
 from hostfit.api.names import COMPONENT_LABEL, NAME_LABEL, SCHEDULER
 from hostfit.controller.fleet import Fleet
-from hostfit.controller.install import Install, kubernetes_version
+from hostfit.controller.install import Install, kubernetes_version, owners
 from hostfit.controller.scheduler_pods import scheduler_config_map, scheduler_deployment
 from hostfit.kube.children import Children
 from hostfit.kube.informer import Informer
@@ -39,15 +39,15 @@ class Scheduler:
         return f"no pod of the Deployment {SCHEDULER} is ready{cause}"
 
     def _owners(self) -> list[Json]:
-        return [kinds.TOPOLOGY_POLICY.reference(item.name, item.metadata.uid) for item in self._fleet.wishes.policies]
+        return owners((), self._fleet.wishes.policies)
 
     def _wanted_config_maps(self) -> list[Json]:
-        owners = self._owners()
-        return [scheduler_config_map(self._install, owners)] if owners else []
+        references = self._owners()
+        return [scheduler_config_map(self._install, references)] if references else []
 
     def _wanted_deployments(self) -> list[Json]:
-        owners = self._owners()
-        return [scheduler_deployment(self._install, owners, self._version)] if owners else []
+        references = self._owners()
+        return [scheduler_deployment(self._install, references, self._version)] if references else []
 
     def _changed(self) -> None:
         for name in self._fleet.policies.items:

@@ -1,6 +1,5 @@
 """Writing status."""
 
-from collections.abc import Iterable
 from datetime import UTC, datetime
 from typing import Any
 
@@ -12,8 +11,9 @@ def timestamp() -> str:
     return datetime.now(UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
 
 
-def replace_fields(uid: str, prefix: str, values: Json) -> list[Json]:
-    """A JSON patch that replaces each field whole, in this very object. The server drops a field set to None."""
+def replace_fields(uid: str, prefix: str, model: Model) -> list[Json]:
+    """A JSON patch that replaces each of the model's fields whole, in this very object. The server drops a None."""
+    values = dict.fromkeys(field.alias or name for name, field in type(model).model_fields.items()) | model.to_json()
     fields = [{"op": "add", "path": f"{prefix}/{name}", "value": value} for name, value in values.items()]
     return [{"op": "test", "path": "/metadata/uid", "value": uid}, *fields]
 
@@ -26,7 +26,6 @@ async def write_status(informer: Informer[Any], metadata: Metadata, current: Mod
     fields = type(desired).model_fields
     if all(getattr(current, name) == getattr(desired, name) for name in fields):
         return False
-    aliases: Iterable[str] = (field.alias or name for name, field in fields.items())
-    patch = replace_fields(metadata.uid, "/status", dict.fromkeys(aliases) | desired.to_json())
+    patch = replace_fields(metadata.uid, "/status", desired)
     informer.remember(await informer.client.patch(informer.kind, metadata.name, patch, subresource="status"))
     return True

@@ -1,0 +1,113 @@
+"""What the scheduler asks of a node's disks, and what the node reports of them."""
+
+from enum import StrEnum
+from typing import Literal
+
+from pydantic import Field
+
+from hostfit.api.base import Model
+from hostfit.api.pools import PoolType
+
+MediaType = Literal["ssd", "hdd"]
+VOLUME_NAME = r"pvc-[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}"
+"""A volume is named after its claim's UID, on the disk and as a PersistentVolume."""
+
+
+class Action(StrEnum):
+    CREATE = "Create"
+    UNDO = "Undo"
+    DELETE = "Delete"
+
+
+class VolumeOrder(Model):
+    """One step in a volume's life. It stands until its outcome is safe in the API, so any process may die in it."""
+
+    id: str
+    """Differs from every earlier order's, so that an old result is never taken for this one's."""
+    action: Action
+    """Create reserves the space and makes the volume. Undo removes one that never had a PersistentVolume. Delete
+    removes one whose PersistentVolume is released."""
+    volume: str
+    """The volume's name."""
+    disk: str
+    """The ID of its disk."""
+    size: int
+    """Its size in bytes."""
+    claim: str
+    """Its claim, as namespace/name."""
+    pod_uid: str | None = Field(None, alias="podUID")
+    """The pod whose CPUs and devices are held with it."""
+    time: int
+    """When it was given, in seconds since 1970."""
+
+
+class Disk(Model):
+    """A path, volume group or device of a pool."""
+
+    pool: str
+    """The pool's name."""
+    type: PoolType
+    """The pool's type."""
+    path: str
+    """The path, or the volume group's name."""
+    id: str | None = None
+    """What it is known by, whatever the kernel calls it. Absent if it cannot be found."""
+    healthy: bool
+    """Whether it may get new volumes, room permitting."""
+    problem: str | None = None
+    """Why it gives nothing."""
+    size: int = 0
+    """Its budget in bytes."""
+    free: int = 0
+    """What no volume has of that. A volume counts with its size, however much it holds."""
+    unit: int | None = None
+    """A volume's size is rounded up to a multiple of this."""
+    media_type: MediaType | None = None
+    """Absent if unknown."""
+    zone: int | None = None
+    """Its NUMA zone, if it has one."""
+
+
+class Volume(Model):
+    """A volume that hostfit made on a disk."""
+
+    name: str
+    """Its name, which is also its PersistentVolume's."""
+    disk: str
+    """The ID of its disk."""
+    path: str
+    """The node's folder or block device."""
+    size: int
+    """Its size in bytes."""
+    claim: str
+    """The claim that it was made for, as namespace/name."""
+
+
+class OrderResult(Model):
+    """How an order ended. The disks and volumes of the same report include its effect."""
+
+    id: str
+    """The order's ID."""
+    error: str | None = None
+    """Why it failed. The node goes on trying to delete, and does not try again to create."""
+
+
+class Storage(Model):
+    """The node's disks. Its disks pod writes this."""
+
+    pod_uid: str = Field(alias="podUID")
+    """The UID of that pod. The report is current only while it is Ready."""
+    pools_digest: str
+    """Which pools were looked for."""
+    disks: tuple[Disk, ...] = ()
+    """The disks of all pools."""
+    volumes: tuple[Volume, ...] = ()
+    """The volumes on them, those that have no PersistentVolume included."""
+    results: tuple[OrderResult, ...] = ()
+    """Of the orders that stand."""
+
+
+class StorageReport(Model):
+    """The field of the status that the disks pod writes."""
+
+    storage: Storage | None = None
