@@ -63,17 +63,21 @@ def random_state(rng):
 
 @pytest.mark.parametrize("seed", range(3))
 def test_the_shortcut_answers_as_fit_does_or_not_at_all(seed):
-    rng, seen = random.Random(seed), Counter()
+    rng, seen, passed_among_others = random.Random(seed), Counter(), 0
     demands = [random_demand(rng) for _ in range(200)]
     for _ in range(300):
         scheduling = Scheduling(strategy=rng.choice(list(Strategy)))
-        outlook = Outlook(NodeFacts("node", random_state(rng), scheduling))
+        outlook = Outlook(
+            NodeFacts("node", random_state(rng), scheduling), tuple(rng.sample(demands, rng.choice([0, 0, 1, 2])))
+        )
         if tally := tally_of(outlook):
             for demand in rng.sample(demands, 30):
                 if (quick := quick_answer(tally, demand)) is not None:
                     assert quick == answer(outlook, demand), (outlook, demand)
+                    passed_among_others += bool(outlook.arriving) and isinstance(quick, int) and quick > 0
                     seen[quick if isinstance(quick, int) else quick.summary] += 1
-    assert seen.total() > 3000
+    assert seen.total() > 2500
+    assert passed_among_others > 30
     assert set(range(11)) <= seen.keys()
     for cause in (Cause.NO_ROOM, Cause.APART, Cause.TIED):
         assert any(cause.partition("{")[0] in str(found) for found in seen), cause

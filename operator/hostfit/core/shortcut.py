@@ -4,6 +4,7 @@ Counts by zone then decide. All else is left to `fit`, and so is every bind. A p
 """
 
 import functools
+from collections import Counter
 from collections.abc import Sequence
 
 from msgspec import Struct
@@ -74,6 +75,8 @@ def quick_answer(tally: Tally, demand: Demand) -> int | Obstacle | None:
             taken = take_cpus(cpus, free_cpus | reusable, step.cpus, zone)
             free_cpus, reusable = free_cpus & ~taken, reusable & ~taken if step.lasts else reusable | taken
             tied = zone if reusable else 0
+    if tally.reported and not _has_zone_for_all(tally.reported, (*tally.arriving, demand)):
+        return None
     if reusable and cpus:
         free[0] = by_zone(cpus, free_cpus)
     return _score(tally, plan, free, bits(used))
@@ -88,7 +91,15 @@ def _has_enough(tally: Tally, plan: _Plan) -> bool:
     return not (cpus and cpus.whole_cores_only and (tally.free_cpus & ~cpus.reserved_cores).bit_count() < plan.cpus)
 
 
-def _zones_with(free: list[Sequence[int]], needs: _Needs) -> int:
+def _has_zone_for_all(tally: Tally, demands: tuple[Demand, ...]) -> bool:
+    """Then each container finds a zone, in whatever order the pods come."""
+    plan = _joint_plan(tally.form, demands)
+    if not (plan and plan.whole and _has_enough(tally, plan)):
+        return False
+    return bool(_zones_with(tally.free, plan.whole.zoned) & (tally.memory_zones if plan.whole.memory else -1))
+
+
+def _zones_with(free: Sequence[Sequence[int]], needs: _Needs) -> int:
     zones = -1
     for index, amount in needs:
         zone = 1
@@ -146,6 +157,22 @@ def _plan(form: Form, demand: Demand) -> _Plan | None:
         cpus=sum(step.cpus for step in steps),
         reuses_cpus=any(step.cpus and not step.lasts for step in steps),
     )
+
+
+@functools.lru_cache(maxsize=4096)
+def _joint_plan(form: Form, demands: tuple[Demand, ...]) -> _Plan | None:
+    """Of all their containers as one. None if an init container may tie its pod to a zone that is too small."""
+    plans = [plan for demand in demands if (plan := _plan(form, demand)) and (plan.whole or not plan.reuses_cpus)]
+    if len(plans) < len(demands):
+        return None
+    steps = [step for plan in plans for step in plan.steps]
+    cpus, memory = sum(step.cpus for step in steps), _total([step.memory for step in steps])
+    whole = _Step("", True, cpus, memory, _total([step.zoned for step in steps]))
+    return _Plan(whole, (), (), _total([plan.zoneless for plan in plans]), cpus, False)
+
+
+def _total(needs: list[_Needs]) -> _Needs:
+    return tuple(sum((Counter(dict(some)) for some in needs), Counter[int]()).items())
 
 
 def _is_usual(form: Form, wanted: ContainerDemand, peak: ContainerDemand) -> bool:

@@ -1,15 +1,20 @@
-"""A settled node, packed into counts by zone for the shortcut."""
+"""A node, packed into counts by zone for the shortcut."""
 
 from collections.abc import Iterator
 from typing import NamedTuple
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from hostfit.api.topologypolicy import Strategy
-from hostfit.core.admission import NodeState
+from hostfit.core.admission import Demand, NodeState, admit
 from hostfit.core.admission.node import CpuLayout, Row, Table
 from hostfit.core.fit import Outlook
+from hostfit.core.nodes import NodeFacts
 from hostfit.core.sharing import shared
+
+# With more, `always_admitted` may run out of steps, which counts cannot foresee.
+MOST_ARRIVING = 2
 
 
 class Form(Struct, frozen=True, gc=False, cache_hash=True):
@@ -40,6 +45,10 @@ class Tally(Struct, frozen=True, gc=False):
     """Those that can give memory by themselves."""
     cpus: CpuLayout | None
     free_cpus: int
+    arriving: tuple[Demand, ...] = ()
+    """The counts include these."""
+    reported: "Tally | None" = None
+    """The node without them, if there are any."""
 
 
 class _Counts(NamedTuple):
@@ -50,10 +59,21 @@ class _Counts(NamedTuple):
 
 
 def tally_of(outlook: Outlook) -> Tally | None:
-    """None unless the node's report alone decides, and its kubelet tries single zones, lowest first."""
-    node, state, layout = outlook.node, outlook.node.state, outlook.node.state.layout
-    if node.closed or node.unmodelled or outlook.arriving or outlook.leaving or outlook.in_doubt:
+    """None unless it is known what the node holds, and its kubelet tries single zones, lowest first."""
+    node, state, arriving = outlook.node, outlook.node.state, outlook.arriving
+    if node.closed or node.unmodelled or outlook.leaving or outlook.in_doubt or len(arriving) > MOST_ARRIVING:
         return None
+    reported = _tally(node, state)
+    if not (reported and arriving):
+        return reported
+    for demand in arriving:
+        state = admit(state, demand).running
+    expected = _tally(node, state)
+    return expected and replace(expected, arriving=arriving, reported=reported)
+
+
+def _tally(node: NodeFacts, state: NodeState) -> Tally | None:
+    layout = state.layout
     if layout.policy not in ("single-numa-node", "restricted", "best-effort"):
         return None
     if len({row[place] for place, row in enumerate(layout.distances)}) > 1:
