@@ -20,6 +20,8 @@ def admit(node: NodeState, demand: Demand) -> Verdict:
     return _follow(node, demand, every_choice=False)[0]
 
 
+# Trying each order of the pods in flight meets the same states again and again.
+@functools.lru_cache(maxsize=1024)
 def outcomes(node: NodeState, demand: Demand) -> tuple[Verdict, ...]:
     """Every result that the kubelet's choice of devices allows, the likeliest first.
 
