@@ -18,6 +18,7 @@ INSTALLED = {
     "buildah": "buildah",
     "ip": "iproute2",
     "losetup": "mount",
+    "mkfs.ext4": "e2fsprogs",
     "mmdebstrap": "mmdebstrap",
     "nft": "nftables",
     "nsenter": "util-linux",
@@ -69,6 +70,34 @@ def _unpack_debian_packages():
         (TOOLS / "debian").mkdir(parents=True)
         for package in Path(downloads).iterdir():
             run("dpkg-deb", "--extract", package, TOOLS / "debian")
+
+
+def unpacked(name, *packages):
+    """A folder with these Debian packages, and those of their dependencies that the machine lacks."""
+    folder = TOOLS / name
+    with locked(CACHE / f"{name}.lock"):
+        if read(folder / "contents") != " ".join(packages):
+            with step(f"Unpacking Debian's {', '.join(packages)}"), tempfile.TemporaryDirectory() as downloads:
+                plan = run("apt-get", "install", "--simulate", "--no-install-recommends", *packages).stdout
+                needed = {line.split()[1] for line in plan.splitlines() if line.startswith("Inst ")}
+                run("apt-get", "download", *sorted(needed.union(packages)), cwd=downloads, timeout=1200)
+                shutil.rmtree(folder, ignore_errors=True)
+                folder.mkdir(parents=True)
+                for package in Path(downloads).iterdir():
+                    run("dpkg-deb", "--extract", package, folder)
+                write(folder / "contents", " ".join(packages))
+    return folder
+
+
+def library_path(folder):
+    return ":".join(f"{folder}/{lib}/{platform.machine()}-linux-gnu" for lib in ("lib", "usr/lib"))
+
+
+def lvm_command():
+    """A shell command that runs lvm. Installing it would add services and udev rules to the machine."""
+    folder = unpacked("lvm", "lvm2")
+    program = next(path for path in (folder / "usr/sbin/lvm", folder / "sbin/lvm") if path.exists())
+    return f"env LD_LIBRARY_PATH={library_path(folder)} {program}"
 
 
 def _link_programs():

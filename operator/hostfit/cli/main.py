@@ -16,7 +16,7 @@ app = typer.Typer(no_args_is_help=True, pretty_exceptions_enable=False)
 for command in (explain.explain, top.top, simulate.simulate, simulate.snapshot):
     app.command()(command)
 app.command("import")(migrate.import_)
-for process in (processes.operator, processes.agent, processes.extender, processes.podresources_proxy):
+for process in (processes.operator, processes.agent, processes.disks, processes.extender, processes.podresources_proxy):
     app.command(rich_help_panel="Processes of hostfit's pods")(process)
 
 

@@ -94,6 +94,24 @@ def agent(
     run_process(partial(run, options), log_level)
 
 
+def disks(
+    node: Annotated[str, Option(envvar="HOSTFIT_NODE", help="The node's name.")],
+    pod_uid: Annotated[str, Option(envvar="HOSTFIT_POD_UID", help="The UID of its own pod.")] = "",
+    host_root: Annotated[str, Option(envvar="HOSTFIT_HOST_ROOT", help="Where the node's root is mounted.")] = "/",
+    state_dir: Annotated[str, Option(envvar="HOSTFIT_STATE_DIR", help="hostfit's own folder.")] = names.STATE_DIR,
+    port: Port = 8080,
+    kubeconfig: Kubeconfig = None,
+    context: Context = None,
+    log_level: LogLevel = Level.INFO,
+) -> None:
+    """Report a node's disks, and make and remove its volumes."""
+    from hostfit.disks.main import Options, run
+    from hostfit.kube.access import find_access
+
+    options = Options(node, pod_uid, host_root, state_dir, port)
+    run_process(partial(run, find_access(kubeconfig, context), options), log_level)
+
+
 def podresources_proxy(
     kubelet_socket: Annotated[
         str, Option(help="The kubelet's PodResources socket.")

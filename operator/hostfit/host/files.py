@@ -1,17 +1,19 @@
-"""Writing the agent's own files."""
+"""Writing hostfit's own files."""
 
 import os
 
 
-def write_atomically(path: str, content: bytes) -> None:
+def write_atomically(path: str, content: bytes, dir_fd: int | None = None) -> None:
     """After a crash or a power cut the file is the old one or the new one, whole."""
     draft = f"{path}.new"
-    with open(os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_TRUNC, 0o600), "wb") as file:
+    with open(
+        os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_TRUNC | os.O_NOFOLLOW, 0o600, dir_fd=dir_fd), "wb"
+    ) as file:
         file.write(content)
         file.flush()
         os.fsync(file.fileno())
-    os.replace(draft, path)
-    folder = os.open(os.path.dirname(path), os.O_RDONLY)
+    os.replace(draft, path, src_dir_fd=dir_fd, dst_dir_fd=dir_fd)
+    folder = os.open(os.path.dirname(path) or ".", os.O_RDONLY, dir_fd=dir_fd)
     try:
         os.fsync(folder)
     finally:

@@ -29,6 +29,31 @@ def mount_points() -> frozenset[str]:
         return frozenset(mount.point for mount in parse_mounts(table.read()))
 
 
+class Mounted(NamedTuple):
+    point: str
+    device: str
+    """The filesystem's major:minor. Unlike st_dev, it is the same for all subvolumes of one btrfs."""
+    type: str
+    source: str
+
+
+def mount_id(descriptor: int) -> int:
+    """Tells mounts apart, bind mounts of one filesystem too."""
+    with open(f"/proc/self/fdinfo/{descriptor}", "rb") as info:
+        return next(int(line.split()[1]) for line in info if line.startswith(b"mnt_id:"))
+
+
+def mount_of(descriptor: int) -> Mounted | None:
+    """The mount that an open file is on. None once that is detached."""
+    prefix = b"%d " % mount_id(descriptor)
+    with open(MOUNTINFO, "rb") as table:
+        row = next((line.split(b" ") for line in table if line.startswith(prefix)), None)
+    if row is None:
+        return None
+    kind, source = row[row.index(b"-") + 1 :][:2]
+    return Mounted(_unescape(row[4]), row[2].decode(), _unescape(kind), _unescape(source))
+
+
 def mount_changes() -> Iterator[set[str]]:
     """Blocks, and yields the points at which something was mounted or unmounted."""
     with open(MOUNTINFO, "rb", buffering=0) as table:

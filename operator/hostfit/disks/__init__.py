@@ -1,0 +1,1 @@
+"""The process of the only pods that touch disks."""

@@ -1,0 +1,60 @@
+"""The filesystem under an open folder."""
+
+import fcntl
+import os
+import uuid
+from typing import NamedTuple
+
+from hostfit.api.disks import MediaType
+from hostfit.errors import HostfitError
+from hostfit.host.blocks import Blocks
+from hostfit.host.mounts import mount_of
+from hostfit.host.programs import run_program
+from hostfit.host.root import HostRoot
+
+FS_IOC_GETFSUUID = 0x80111500
+IN_MEMORY = ("tmpfs", "ramfs")
+
+
+class Filesystem(NamedTuple):
+    device: str
+    name: str
+    """Its UUID, or its type where it has no lasting one."""
+    mount_point: str
+    """As this process sees it."""
+    size: int
+    read_only: bool
+    media_type: MediaType | None
+    zone: int | None
+
+
+def filesystem_of(root: HostRoot, folder: int) -> Filesystem:
+    mount = mount_of(folder)
+    if mount is None:
+        raise HostfitError("it has just been unmounted")
+    blocks = Blocks(root)
+    # btrfs has a made-up device number.
+    device = blocks.numbered(mount.device) or (blocks.at(mount.source) if mount.source.startswith("/dev/") else None)
+    media, zone = blocks.traits(device)
+    figures = os.fstatvfs(folder)
+    return Filesystem(
+        mount.device,
+        (device and _uuid(blocks, device, folder)) or mount.type,
+        mount.point,
+        figures.f_blocks * figures.f_frsize,
+        bool(figures.f_flag & os.ST_RDONLY),
+        "ssd" if mount.type in IN_MEMORY else media,
+        zone,
+    )
+
+
+def _uuid(blocks: Blocks, device: str, folder: int) -> str | None:
+    try:
+        answer = fcntl.ioctl(folder, FS_IOC_GETFSUUID, bytes(17))
+        if answer[0] == 16 and any(answer[1:]):
+            return str(uuid.UUID(bytes=answer[1:]))
+    except OSError:
+        pass  # Linux before 6.9.
+    if node := blocks.node_of(device):
+        return run_program("blkid", "-p", "-s", "UUID", "-o", "value", blocks.root.local(node), accept=(0, 2)).strip()
+    return None

@@ -1,0 +1,20 @@
+"""Running the programs that know disks."""
+
+import subprocess
+from collections.abc import Collection
+
+from hostfit.errors import HostfitError
+
+
+def run_program(*command: str, name: str | None = None, accept: Collection[int] = (0,)) -> str:
+    """The program's output. There is no time limit: one that is stuck on a disk cannot be killed anyway."""
+    environment = {"PATH": "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin", "LC_ALL": "C"}
+    name = name or command[0]
+    try:
+        done = subprocess.run(command, stdin=subprocess.DEVNULL, capture_output=True, env=environment)
+    except OSError as error:
+        raise HostfitError(f"cannot run {command[0]}: {error.strerror}") from error
+    if done.returncode not in accept:
+        words = " ".join(done.stderr.decode(errors="replace").split())[-300:]
+        raise HostfitError(f"{name} failed: {words or f'exit status {done.returncode}'}")
+    return done.stdout.decode(errors="replace")
