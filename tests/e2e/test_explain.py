@@ -6,7 +6,7 @@ import pytest
 import yaml
 
 from tests.e2e.kit import deployment, pod
-from tests.e2e.test_scheduler import ours, wait_outcome, why_pending
+from tests.e2e.scheduling import ours, wait_outcome, why_pending
 from tests.lab.shell import wait_for
 
 pytestmark = pytest.mark.made_up_hardware

@@ -7,7 +7,6 @@ import json
 import os
 import random
 from collections import Counter
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 
 import msgspec
@@ -17,7 +16,7 @@ from hostfit.api.builtin import PodSpec
 from hostfit.api.topologystatus import TopologyStatus
 from hostfit.core.admission import Reason, demand_of, node_state, outcomes, release
 from tests.e2e.kit import container, pod
-from tests.lab.namespace_lab import DEFAULT_NODES
+from tests.e2e.scheduling import NIC, on_both_nodes
 from tests.lab.shell import wait_for
 from tests.lab.sysfs import GIB, NodeSpec
 from tests.random_pods import MIB, Appetite, random_spec
@@ -26,7 +25,6 @@ pytestmark = pytest.mark.made_up_hardware
 
 SEED = os.environ.get("MODEL_SEED", "1")
 PODS = int(os.environ.get("MODEL_PODS", "40"))
-NIC = "example.com/nic"
 # The kubelet admits a pod that lacks this volume but starts nothing of it, which is many times quicker.
 NEVER_MOUNTED = [{"name": "absent", "configMap": {"name": "absent"}}]
 
@@ -93,11 +91,6 @@ TRIALS = {
     ),
 }
 PAIRS = [("none", "sparse"), ("closest-restricted", "closest-best-effort"), ("whole-cores", "spread")]
-
-
-def on_both_nodes(function, *arguments):
-    with ThreadPoolExecutor() as pool:
-        return list(pool.map(function, DEFAULT_NODES, *arguments))
 
 
 @pytest.fixture(scope="module", autouse=True)

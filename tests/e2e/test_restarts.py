@@ -31,7 +31,8 @@ def remove_socket(lab, kit):
 @pytest.mark.parametrize("upset", [restart_kubelet, restart_agent, restart_operator, remove_socket])
 def test_a_resource_survives(lab, kit, upset):
     kit.ready(device("fuse", {"path": "/dev/fuse", "shares": 2}, node=NODE))
-    kit.start(pod("holder", {"hostfit.io/fuse": 1}))
+    # The other node may still offer an earlier test's resource of this name.
+    kit.start(pod("holder", {"hostfit.io/fuse": 1}, node=NODE))
 
     upset(lab, kit)
 

@@ -1,0 +1,141 @@
+"""Random pods that come and go on nodes of mixed policies, under our scheduler and under the stock one.
+
+CHURN_SEED in the environment gives other pods.
+"""
+
+import os
+import random
+from collections import Counter
+
+import msgspec
+import pytest
+from kubernetes.utils import parse_quantity
+
+from hostfit.api.builtin import PodSpec
+from hostfit.api.topologystatus import TopologyStatus
+from hostfit.core.admission import demand_of, node_state, outcomes
+from tests.e2e.kit import container, pod
+from tests.e2e.scheduling import NIC, names, on_both_nodes, wait_free, wait_nics, why_pending
+from tests.lab.shell import wait_for
+from tests.lab.sysfs import GIB, NodeSpec
+from tests.random_pods import MIB, Appetite, random_spec
+
+pytestmark = pytest.mark.made_up_hardware
+
+SEED = os.environ.get("CHURN_SEED", "1")
+WAVES, WAVE = 15, 20
+APPETITE = Appetite(8, 512 * MIB, 0, (NIC,))
+NICS = [0] * 6 + [1] * 6
+PINNED_MEMORY = {"memoryManagerPolicy": "Static", "reservedMemory": [{"numaNode": 0, "limits": {"memory": "100Mi"}}]}
+NODES = [
+    NodeSpec(cores=24, memory=3 * GIB, kubelet={"topologyManagerPolicy": "single-numa-node", **PINNED_MEMORY}),
+    NodeSpec(cores=12, threads=2, kubelet={"topologyManagerPolicy": "restricted", "topologyManagerScope": "pod"}),
+]
+
+
+def never_starting(name, spec, scheduler):
+    """The kubelet admits a pod that lacks a volume but starts nothing of it, which is many times quicker."""
+    inits, apps = ([container() | own for own in spec[key]] for key in ("initContainers", "containers"))
+    apps[0]["volumeMounts"] = [{"name": "absent", "mountPath": "/absent"}]
+    volumes = [{"name": "absent", "configMap": {"name": "absent"}}]
+    return pod(name, schedulerName=scheduler, volumes=volumes, **spec | {"initContainers": inits, "containers": apps})
+
+
+def has_verdict(item):
+    return item["status"]["phase"] == "Failed" or "containerStatuses" in item["status"]
+
+
+class Churn:
+    def __init__(self, lab, scheduler):
+        self.lab, self.scheduler = lab, scheduler
+        self.verdicts = {}
+
+    def run(self):
+        arrivals, departures = random.Random(SEED), random.Random(SEED)
+        for wave in range(WAVES):
+            pods = self.look() if wave else []
+            leaving = [item for item in pods if has_verdict(item) and departures.random() < 0.7]
+            for number in range(WAVE):
+                name = f"{self.scheduler}-{wave:02}-{number}"
+                self.lab.apply(never_starting(name, random_spec(arrivals, APPETITE), self.scheduler))
+                # Between the arrivals, so that deletions race with binds.
+                for name in names(leaving[number::WAVE]):
+                    self.lab.delete("Pod", name, grace=0, wait=False)
+
+    def look(self):
+        """Waits until each pod has been tried, and notes the kubelets' verdicts."""
+
+        def tried():
+            pods = self.lab.list("Pod", "default")
+            assert not names(item for item in pods if not (has_verdict(item) or why_pending(item)))
+            return pods
+
+        pods = wait_for("each pod to be tried", tried, 30)
+        for item in filter(has_verdict, pods):
+            status = item["status"]
+            self.verdicts[item["metadata"]["name"]] = status["reason"] if status["phase"] == "Failed" else "admitted"
+        return pods
+
+
+def requested(item, resource):
+    """As kube-scheduler counts it."""
+
+    def of(part):
+        return parse_quantity(part.get("resources", {}).get("requests", {}).get(resource, 0))
+
+    sidecars = peak = 0
+    for init in item["spec"].get("initContainers", []):
+        peak = max(peak, sidecars + of(init))
+        sidecars += of(init) if "restartPolicy" in init else 0
+    return of(item["spec"]) or max(peak, sidecars + sum(map(of, item["spec"]["containers"])))
+
+
+def fitting(lab):
+    """The unbound pods for which a node has room, both in total and by zone."""
+    pods, found = [item for item in lab.list("Pod") if item["status"]["phase"] != "Failed"], set()
+    for node in lab.list("Node"):
+        name, allocatable = node["metadata"]["name"], node["status"]["allocatable"]
+        state = node_state(TopologyStatus.model_validate(lab.get("ts", name)).status)
+        there = [item for item in pods if item["spec"].get("nodeName") == name]
+        room = {
+            resource: parse_quantity(allocatable[resource]) - sum(requested(item, resource) for item in there)
+            for resource in ("cpu", "memory", NIC)
+        }
+        for item in pods:
+            if "nodeName" not in item["spec"] and all(requested(item, key) <= free for key, free in room.items()):
+                demand = demand_of(msgspec.convert(item["spec"], PodSpec))
+                if all(verdict.admitted for verdict in outcomes(state, demand)):
+                    found.add((item["metadata"]["name"], name, why_pending(item)))
+    return found
+
+
+def test_kubelets_reject_none_of_our_random_pods_and_some_of_the_stock_schedulers(lab, kit, capsys):
+    def prepare(node, spec):
+        lab.node(node).reconfigure(spec)
+        kit.foreign_plugin(node, NIC, NICS)
+        wait_nics(kit, node, [6, 6])
+        wait_free(lab, node, "23/23 24/24")
+
+    kit.later(on_both_nodes, lambda node: lab.node(node).reset())
+    on_both_nodes(prepare, NODES)
+
+    ours, stock = Churn(lab, "hostfit"), Churn(lab, "default-scheduler")
+    ours.run()
+
+    def settled():
+        assert not fitting(lab)
+        return ours.look()
+
+    wait_for("each pod that fits to be bound", settled, 30)
+    lab.request("DELETE", "/api/v1/namespaces/default/pods", {"gracePeriodSeconds": 0})
+    stock.run()
+    stock.look()
+
+    counts = {run.scheduler: Counter(run.verdicts.values()) for run in (ours, stock)}
+    with capsys.disabled():
+        for scheduler, verdicts in counts.items():
+            rejected = verdicts.total() - verdicts["admitted"]
+            print(f"\n{scheduler}: kubelets rejected {rejected} of {WAVES * WAVE} pods, seed {SEED}: {dict(verdicts)}")
+    assert {name: verdict for name, verdict in ours.verdicts.items() if verdict != "admitted"} == {}
+    assert counts["hostfit"]["admitted"] > WAVES * WAVE / 2
+    assert counts["default-scheduler"]["TopologyAffinityError"] > 0

@@ -1,0 +1,65 @@
+"""The scheduler follows nodes that come, go and change, without a restart."""
+
+import pytest
+
+from tests.e2e.kit import BASELINE, policy
+from tests.e2e.scheduling import on_both_nodes, ours, wait_free, wait_outcome, wait_refused
+from tests.lab.sysfs import NodeSpec
+
+pytestmark = pytest.mark.made_up_hardware
+
+
+@pytest.fixture(autouse=True)
+def no_restart(kit):
+    def lives():
+        (scheduler,) = kit.pods_of("scheduler")
+        return [status["containerID"] for status in scheduler["status"]["containerStatuses"]]
+
+    before = lives()
+    yield
+    assert lives() == before
+
+
+def test_pods_go_only_where_alignment_is_enforced(lab, kit):
+    def align(node, how):
+        lab.node(node).reconfigure(NodeSpec(kubelet={"topologyManagerPolicy": how} if how else {}))
+
+    kit.later(on_both_nodes, lambda node: lab.node(node).reset())
+    kit.ready(policy("strict", require={"topologyManagerPolicies": ["restricted", "single-numa-node"]}))
+    on_both_nodes(align, ["none", "best-effort"])
+    for node in ("node-1", "node-2"):
+        kit.wait_condition("ts", node, status="False", reason="Disabled")
+    lab.apply(ours("narrow", 7))
+    wait_refused(lab, "narrow", *(f"topologyManagerPolicy is {how}," for how in ("none", "best-effort")))
+
+    on_both_nodes(align, [None, "restricted"])
+    kit.wait_phase("narrow", "Running", timeout=20)
+    lab.delete("Pod", "narrow")
+    # Only `restricted` lets a pod that is larger than a zone have two.
+    lab.apply(ours("wide-0", 10), ours("wide-1", 10))
+    (running,), _ = wait_outcome(lab, 1, 1)
+    assert running["spec"]["nodeName"] == "node-2"
+
+
+def test_a_new_node_takes_pods_once_it_has_a_policy_and_a_rebuilt_one_starts_afresh(lab, kit):
+    taints = [{"key": "example.com/new", "effect": "NoSchedule"}]
+    there = {"node": "node-3", "tolerations": [{"operator": "Exists"}]}
+    others = {"matchExpressions": [{"key": "kubernetes.io/hostname", "operator": "NotIn", "values": ["node-3"]}]}
+    kit.later(lab.patch, "tp", BASELINE, {"spec": {"nodeSelector": None}})
+    kit.later(lab.remove_node, "node-3")
+    kit.ready(policy(BASELINE, priority=-1000, nodeSelector=others))
+
+    lab.add_node("node-3", NodeSpec(cores=4), {}, taints)
+    lab.apply(ours("small", 3, **there))
+    wait_refused(lab, "small", "no TopologyPolicy selects the node")
+    lab.apply(policy("third", "node-3"))
+    kit.wait_phase("small", "Running", timeout=30)
+    lab.delete("Pod", "small")
+    wait_free(lab, "node-3", "3/3 4/4")
+    lab.apply(ours("large", 6, **there))
+    wait_refused(lab, "large", "needs 6 cpu (zone 0 has 3, zone 1 has 4)")
+
+    lab.remove_node("node-3")
+    lab.add_node("node-3", NodeSpec(cores=6), {}, taints)
+    assert kit.wait_phase("large", "Running", timeout=30)["spec"]["nodeName"] == "node-3"
+    wait_free(lab, "node-3", "5/5 0/6")
