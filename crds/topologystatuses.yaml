@@ -323,6 +323,9 @@ spec:
                     podUID:
                       description: The pod whose CPUs and devices are held with it.
                       type: string
+                    published:
+                      description: A PersistentVolume may have been made for it, so it may hold data.
+                      type: boolean
                     size:
                       description: Its size in bytes.
                       type: integer

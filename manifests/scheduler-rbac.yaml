@@ -29,6 +29,13 @@ rules:
   - apiGroups: [hostfit.io]
     resources: [topologystatuses]
     verbs: [list, watch]
+  # For local volumes: its orders to a node's disks pod, and the volumes that come of them.
+  - apiGroups: [hostfit.io]
+    resources: [topologystatuses]
+    verbs: [patch]
+  - apiGroups: [""]
+    resources: [persistentvolumes]
+    verbs: [create, delete]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding
@@ -47,7 +54,7 @@ rules:
   - apiGroups: [coordination.k8s.io]
     resources: [leases]
     resourceNames: [hostfit-scheduler]
-    verbs: [get, update]
+    verbs: [get, list, watch, update]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: RoleBinding

@@ -70,6 +70,20 @@ class Container(View, frozen=True):
     resources: Resources | None = None
 
 
+class Present(View, frozen=True):
+    """An object of which it only matters that it is there."""
+
+
+class ClaimSource(View, frozen=True):
+    claim_name: str = ""
+
+
+class PodVolume(View, frozen=True):
+    name: str = ""
+    persistent_volume_claim: ClaimSource | None = None
+    ephemeral: Present | None = None
+
+
 class PodSpec(View, frozen=True):
     node_name: str = ""
     scheduler_name: str = ""
@@ -77,6 +91,7 @@ class PodSpec(View, frozen=True):
     init_containers: tuple[Container, ...] = ()
     containers: tuple[Container, ...] = ()
     resources: Resources | None = None
+    volumes: tuple[PodVolume, ...] = ()
 
 
 class Waiting(View, frozen=True):
@@ -113,6 +128,17 @@ class Pod(View, frozen=True):
     @property
     def finished(self) -> bool:
         return self.status.phase in ("Succeeded", "Failed")
+
+    @property
+    def claim_names(self) -> list[str]:
+        names = [
+            one.persistent_volume_claim.claim_name
+            if one.persistent_volume_claim
+            else f"{self.metadata.name}-{one.name}"
+            for one in self.spec.volumes
+            if one.persistent_volume_claim or one.ephemeral
+        ]
+        return list(dict.fromkeys(names))
 
     @property
     def unschedulable(self) -> bool:

@@ -37,6 +37,8 @@ class VolumeOrder(Model):
     """Its claim, as namespace/name."""
     pod_uid: str | None = Field(None, alias="podUID")
     """The pod whose CPUs and devices are held with it."""
+    published: bool | None = None
+    """A PersistentVolume may have been made for it, so it may hold data."""
     time: int
     """When it was given, in seconds since 1970."""
 

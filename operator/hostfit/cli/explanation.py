@@ -20,6 +20,7 @@ from hostfit.cli.simulation import refusal_json
 from hostfit.cli.subjects import Subject
 from hostfit.cli.terminal import print_table, printable
 from hostfit.core import stock
+from hostfit.core.admission import Refusal
 from hostfit.core.explanation import Cluster, Group, KnownPod, grouped
 from hostfit.core.fit import Block
 from hostfit.core.nodes import node_facts
@@ -126,7 +127,7 @@ def _group_json(group: Group, with_copies: bool) -> Json:
     if obstacle := finding.obstacle:
         entry["reasons"].append(str(obstacle))
         entry["unsettled"] = obstacle.block is Block.UNSETTLED and not objection
-        if obstacle.refusal:
+        if isinstance(obstacle.refusal, Refusal):
             entry["refusal"] = refusal_json(obstacle.refusal)
     return entry
 

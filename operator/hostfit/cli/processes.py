@@ -135,6 +135,12 @@ def extender(
     tls_cert: Annotated[str | None, Option(help="Its certificate's file.")] = None,
     tls_key: Annotated[str | None, Option(help="Its key's file.")] = None,
     client_ca: Annotated[str | None, Option(help="The CA that must have signed each caller's certificate.")] = None,
+    scheduler_lease: Annotated[
+        str | None,
+        Option(
+            metavar="NAMESPACE/NAME", help="Make local volumes while the kube-scheduler in this pod holds this Lease."
+        ),
+    ] = None,
     port: Port = 8080,
     kubeconfig: Kubeconfig = None,
     context: Context = None,
@@ -145,6 +151,6 @@ def extender(
     from hostfit.extender.options import Options
     from hostfit.kube.access import find_access
 
-    options = Options(listen, port, scheduler_name, tls_cert, tls_key, client_ca)
+    options = Options(listen, port, scheduler_name, tls_cert, tls_key, client_ca, scheduler_lease)
     tls = options.tls()
     run_process(partial(run, find_access(kubeconfig, context), options, tls), log_level)

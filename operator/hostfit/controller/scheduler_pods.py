@@ -96,7 +96,7 @@ def _containers(install: Install, image: str) -> list[Json]:
         "name": "extender",
         "image": install.image,
         "imagePullPolicy": install.pull_policy,
-        "args": ["extender"],
+        "args": ["extender", f"--scheduler-lease={install.options.namespace}/{SCHEDULER}"],
         "env": [{"name": "HOSTFIT_LOG_LEVEL", "value": install.options.log_level}],
         "ports": [{"name": "http", "containerPort": 8080}],
         **_probes("http", "HTTP", "/healthz"),

@@ -5,10 +5,22 @@ from collections.abc import Callable, Container
 from hostfit.core.fit import Outlook, touches
 from hostfit.core.nodes import NodeFacts
 from hostfit.core.pods import PodFacts
+from hostfit.core.storage.space import NO_DISKS, Charge, NodeDisks
 
 
 class Account:
-    __slots__ = ("_outlook", "bound", "doubted", "nominated", "report", "reserved", "resting")
+    __slots__ = (
+        "_outlook",
+        "bound",
+        "charges",
+        "doubted",
+        "held",
+        "nominated",
+        "report",
+        "reserved",
+        "resting",
+        "resting_disks",
+    )
 
     def __init__(self) -> None:
         self.report: NodeFacts | None = None
@@ -16,6 +28,11 @@ class Account:
         self.bound: dict[str, PodFacts] = {}
         self.reserved: dict[str, PodFacts] = {}
         self.nominated: dict[str, PodFacts] = {}
+        self.held: dict[str, PodFacts] = {}
+        """Pods that keep their room here while their volumes are made."""
+        self.charges: dict[str, Charge] = {}
+        """By name, its PersistentVolumes."""
+        self.resting_disks: frozenset[str] = frozenset()
         self.doubted: frozenset[str] = frozenset()
         """Pods in flight whose zones cannot be worked out, since something that was there before them has gone."""
         self.resting = False
@@ -33,13 +50,15 @@ class Account:
         """As `pod` finds it: its own promise aside, and with the pods that preemption has made room for."""
         if self.report is None:
             return None
-        is_usual = not (without or self.nominated or (pod and (pod.uid in self.reserved or pod.uid in self.bound)))
+        is_known = pod and any(pod.uid in pods for pods in (self.reserved, self.held, self.bound))
+        is_usual = not (without or self.nominated or is_known)
         if is_usual and self._outlook:
             return self._outlook
         coming, layout = self.in_flight(), self.report.state.layout
-        for uid, other in self.nominated.items():
-            if pod and other.priority >= pod.priority and touches(other.demand, layout):
-                coming[uid] = other
+        nominees = (other for other in self.nominated.values() if pod and other.priority >= pod.priority)
+        for other in (*self.held.values(), *nominees):
+            if other.uid not in self.report.included and touches(other.demand, layout):
+                coming[other.uid] = other
         arriving = [other for uid, other in coming.items() if uid not in without and not (pod and pod.uid == uid)]
         staying = {uid for uid, other in self.bound.items() if not other.deleting} | self.reserved.keys()
         outlook = Outlook(
@@ -47,6 +66,7 @@ class Account:
             arriving=tuple(other.demand for other in arriving),
             leaving=tuple(holding for holding in self.report.holdings if holding.uid not in staying),
             in_doubt=self.resting or bool(self.doubted) or any(other.deleting for other in arriving),
+            spaces=self.report.disks.left(self.charges, self.resting_disks),
         )
         if is_usual:
             self._outlook = outlook
@@ -61,7 +81,7 @@ class Account:
 
     @property
     def is_empty(self) -> bool:
-        return not (self.report or self.bound or self.reserved or self.nominated)
+        return not (self.report or self.bound or self.reserved or self.nominated or self.held or self.charges)
 
 
 class Accounts:
@@ -73,6 +93,9 @@ class Accounts:
         """Each is told the name of a node where a pod's fit may have changed."""
         self.with_nominees: set[str] = set()
         self._reserved_on: dict[str, str] = {}
+        self._held_on: dict[str, str] = {}
+        self._ordered_on: dict[str, str] = {}
+        self._unbound: dict[str, PodFacts] = {}
 
     def outlook(self, node: str, pod: PodFacts | None = None) -> Outlook | None:
         account = self.nodes.get(node)
@@ -81,11 +104,32 @@ class Accounts:
     def reserved_on(self, uid: str) -> str | None:
         return self._reserved_on.get(uid)
 
+    def held_on(self, uid: str) -> str | None:
+        return self._held_on.get(uid)
+
+    def disks(self, node: str) -> NodeDisks:
+        account = self.nodes.get(node)
+        return account.report.disks if account and account.report else NO_DISKS
+
     def set_report(self, node: str, report: NodeFacts | None) -> None:
         account = self._account(node)
         old, account.report, account.resting = account.report, report, False
         freed = bool(old and report and not _held(old) <= _held(report) | report.included)
         self._changed(node, something_left=freed)
+        before, after = _ordering_pods(old), _ordering_pods(report)
+        for uid in before ^ after:
+            if uid in after:
+                self._ordered_on[uid] = node
+            elif self._ordered_on.get(uid) == node:
+                del self._ordered_on[uid]
+            self._move_hold(uid)
+
+    def set_charge(self, node: str, volume: str, charge: Charge | None) -> None:
+        charges = self._account(node).charges
+        charges.pop(volume, None)
+        if charge:
+            charges[volume] = charge
+        self._changed(node)
 
     def set_pod(self, old: PodFacts | None, new: PodFacts | None) -> None:
         if old and new and old.uid != new.uid:
@@ -105,6 +149,11 @@ class Accounts:
             self._set_bound(pod, ended)
         if pod.node or ended:
             self.release(pod.uid, may_have_run=ended)
+        if pod.node or ended or pod.deleting or pod.demand.is_empty:
+            self._unbound.pop(pod.uid, None)
+        else:
+            self._unbound[pod.uid] = pod
+        self._move_hold(pod.uid)
 
     def reserve(self, pod: PodFacts, node: str) -> None:
         """Counts the pod on the node until it is seen bound, it ends, or it is released."""
@@ -126,6 +175,22 @@ class Accounts:
         if account := self.nodes.get(node):
             account.resting = resting
             self._changed(node)
+
+    def rest_disk(self, node: str, disk: str, resting: bool = True) -> None:
+        """A resting disk gets no new volume."""
+        if account := self.nodes.get(node):
+            account.resting_disks = account.resting_disks | {disk} if resting else account.resting_disks - {disk}
+            self._changed(node)
+
+    def _move_hold(self, uid: str) -> None:
+        pod, old = self._unbound.get(uid), self._held_on.get(uid)
+        new = self._ordered_on.get(uid) if pod else None
+        if old and old != new:
+            del self._held_on[uid], self.nodes[old].held[uid]
+            self._changed(old)
+        if pod and new and old != new:
+            self._held_on[uid], self._account(new).held[uid] = new, pod
+            self._changed(new)
 
     def _set_bound(self, pod: PodFacts, ended: bool) -> None:
         account = self._account(pod.node)
@@ -153,3 +218,7 @@ class Accounts:
 
 def _held(report: NodeFacts) -> set[str]:
     return {holding.uid or f"{holding.namespace}/{holding.name}" for holding in report.holdings}
+
+
+def _ordering_pods(report: NodeFacts | None) -> set[str]:
+    return {order.pod_uid for order in report.disks.orders if order.pod_uid} if report else set()

@@ -10,46 +10,50 @@ from hostfit.core.pods import PodFacts
 from hostfit.core.scores import score
 from hostfit.core.sharing import shared
 from hostfit.core.shortcut import quick_answer
+from hostfit.core.storage.needs import Need
 from hostfit.core.tally import Tally, tally_of
 
 MOST_SHAPES = 256
 
+Needs = tuple[Need, ...]
 Answer = int | Obstacle
 """The score of a node that fits, or else the obstacle without its figures."""
 
 
-def answer(outlook: Outlook | None, demand: Demand) -> Answer:
-    found = fit(outlook, demand)
+def answer(outlook: Outlook | None, demand: Demand, needs: Needs = ()) -> Answer:
+    found = fit(outlook, demand, needs)
     if isinstance(found, Obstacle):
         return shared(Obstacle(found.block, found.summary))
     assert outlook
-    return score(outlook.node, demand, found)
+    return score(outlook, demand, needs, found)
 
 
 class Answers:
     def __init__(self, accounts: Accounts) -> None:
         self._accounts = accounts
-        self._by_shape: OrderedDict[Demand, dict[str, Answer]] = OrderedDict()
+        self._by_shape: OrderedDict[tuple[Demand, Needs], dict[str, Answer]] = OrderedDict()
         self._tallies: dict[str, Tally | None] = {}
         accounts.listeners.append(self._forget)
 
-    def of(self, pod: PodFacts, nodes: Iterable[str]) -> dict[str, Answer]:
-        accounts, known = self._accounts, self._known(pod.demand)
-        answers = {node: known[node] if node in known else self._learn(known, node, pod.demand) for node in nodes}
+    def of(self, pod: PodFacts, nodes: Iterable[str], needs: Needs = ()) -> dict[str, Answer]:
+        accounts, known = self._accounts, self._known((pod.demand, needs))
+        answers = {
+            node: known[node] if node in known else self._learn(known, node, pod.demand, needs) for node in nodes
+        }
         # Here it matters which pod asks, and not only its shape.
-        for node in (*accounts.with_nominees, accounts.reserved_on(pod.uid)):
+        for node in (*accounts.with_nominees, accounts.reserved_on(pod.uid), accounts.held_on(pod.uid)):
             if node and node in answers:
-                answers[node] = answer(accounts.outlook(node, pod), pod.demand)
+                answers[node] = answer(accounts.outlook(node, pod), pod.demand, needs)
         return answers
 
-    def _known(self, demand: Demand) -> dict[str, Answer]:
-        known = self._by_shape.setdefault(demand, {})
-        self._by_shape.move_to_end(demand)
+    def _known(self, shape: tuple[Demand, Needs]) -> dict[str, Answer]:
+        known = self._by_shape.setdefault(shape, {})
+        self._by_shape.move_to_end(shape)
         if len(self._by_shape) > MOST_SHAPES:
             self._by_shape.popitem(last=False)
         return known
 
-    def _learn(self, known: dict[str, Answer], node: str, demand: Demand) -> Answer:
+    def _learn(self, known: dict[str, Answer], node: str, demand: Demand, needs: Needs) -> Answer:
         if not (tally := self._tallies.get(node)):
             if not (outlook := self._accounts.outlook(node)):
                 return answer(None, demand)
@@ -57,9 +61,9 @@ class Answers:
             node = outlook.node.name
             if node not in self._tallies:
                 tally = self._tallies[node] = tally_of(outlook)
-        found = quick_answer(tally, demand) if tally else None
+        found = quick_answer(tally, demand) if tally and not needs else None
         if found is None:
-            found = answer(self._accounts.outlook(node), demand)
+            found = answer(self._accounts.outlook(node), demand, needs)
         known[tally.name if tally else node] = found
         return found
 

@@ -1,5 +1,6 @@
 """The one function that decides whether a pod fits a node."""
 
+from collections.abc import Sequence
 from enum import Enum, auto
 
 from msgspec import Struct
@@ -9,6 +10,9 @@ from hostfit.core.admission import Demand, Refusal, Verdict, admit, outcomes
 from hostfit.core.admission.node import Layout
 from hostfit.core.nodes import NO_POLICY, NodeFacts
 from hostfit.core.orders import always_admitted
+from hostfit.core.storage.needs import Need
+from hostfit.core.storage.packing import DiskShortfall, pack
+from hostfit.core.storage.space import NodeDisks, Space
 
 
 class Outlook(Struct, frozen=True):
@@ -21,11 +25,15 @@ class Outlook(Struct, frozen=True):
     """Holdings in the report that the kubelet may already have freed."""
     in_doubt: bool = False
     """The report and these do not tell what the node is like now."""
+    spaces: tuple[Space, ...] = ()
+    """Its disks, less all that is reserved."""
 
 
 class Block(Enum):
     CLOSED = auto()
     """No preemption would help."""
+    NO_DISK = auto()
+    """Nor would it here."""
     FULL = auto()
     UNSETTLED = auto()
     """The pod may fit once the node has reported."""
@@ -35,7 +43,7 @@ class Obstacle(Struct, frozen=True, gc=False):
     block: Block
     summary: str
     """The same on all nodes with the same cause, whatever their figures."""
-    refusal: Refusal | None = None
+    refusal: Refusal | DiskShortfall | None = None
 
     def __str__(self) -> str:
         return str(self.refusal or self.summary)
@@ -44,6 +52,12 @@ class Obstacle(Struct, frozen=True, gc=False):
 class Fit(Struct, frozen=True, gc=False):
     verdict: Verdict | None = None
     """The kubelet's likeliest. None if the pod needs nothing that this node assigns by zone."""
+    disks: tuple[Space, ...] = ()
+    """The disk of each claim."""
+
+    @property
+    def zones(self) -> set[int]:
+        return {zone for placement in self.verdict.placements for zone in placement.zones} if self.verdict else set()
 
 
 UNSETTLED = Obstacle(Block.UNSETTLED, "waiting for the node to report the pods that are on their way to it")
@@ -57,13 +71,37 @@ def touches(demand: Demand, layout: Layout) -> bool:
     return any(name in layout.device_names for name, _ in peak.devices)
 
 
-def fit(outlook: Outlook | None, demand: Demand) -> Fit | Obstacle:
-    """A Fit means that the kubelet admits this pod and all others on their way, in whatever order it meets them."""
+def fit(outlook: Outlook | None, demand: Demand, needs: Sequence[Need] = ()) -> Fit | Obstacle:
+    """A Fit means that each claim has a disk, and that the kubelet admits this pod and all others on their way."""
     if outlook is None:
         return Obstacle(Block.CLOSED, NO_POLICY)
+    if outlook.node.closed:
+        return Obstacle(Block.CLOSED, outlook.node.closed)
+    in_zones = _fit_zones(outlook, demand)
+    if not needs:
+        return in_zones
+    if cause := _why_no_pool(outlook.node.disks, needs):
+        return Obstacle(Block.NO_DISK, cause)
+    near = in_zones.zones if isinstance(in_zones, Fit) else ()
+    disks = pack(outlook.spaces, needs, outlook.node.scheduling.storage_strategy, near)
+    if isinstance(disks, DiskShortfall):
+        return Obstacle(Block.NO_DISK, disks.summary, disks)
+    return Fit(in_zones.verdict, disks) if isinstance(in_zones, Fit) else in_zones
+
+
+def _why_no_pool(disks: NodeDisks, needs: Sequence[Need]) -> str | None:
+    for need in needs:
+        if need.problem:
+            return need.problem
+        if need.pool not in disks.pools:
+            return f"the node has no storage pool {need.pool}"
+        if need.block and not disks.pools[need.pool].has_block_mode:
+            return f"the storage pool {need.pool} has no Block volumes"
+    return None if disks.is_current else "the node's disks pod is not reporting"
+
+
+def _fit_zones(outlook: Outlook, demand: Demand) -> Fit | Obstacle:
     node = outlook.node
-    if node.closed:
-        return Obstacle(Block.CLOSED, node.closed)
     if node.unmodelled and not demand.is_empty:
         return Obstacle(Block.CLOSED, f"hostfit cannot predict a kubelet with {', '.join(node.unmodelled)}")
     if not touches(demand, node.state.layout):

@@ -7,6 +7,7 @@ from hostfit.api.topologystatus import TopologyStatus
 from hostfit.api.zones import IncludedPod
 from hostfit.core.admission import NodeState, node_state
 from hostfit.core.sharing import shared
+from hostfit.core.storage.space import NO_DISKS, NodeDisks, node_disks
 
 NO_POLICY = "no TopologyPolicy selects the node"
 _DEFAULTS = Scheduling.model_construct()
@@ -23,6 +24,7 @@ class NodeFacts(Struct, frozen=True):
     """The UIDs of the pods that the state includes."""
     holdings: tuple[IncludedPod, ...] = ()
     """Those of them that hold something."""
+    disks: NodeDisks = NO_DISKS
 
 
 def node_facts(item: TopologyStatus) -> NodeFacts:
@@ -36,6 +38,7 @@ def node_facts(item: TopologyStatus) -> NodeFacts:
         unmodelled=status.unmodelled,
         included=frozenset(pod.uid for pod in status.pods if pod.uid),
         holdings=tuple(pod for pod in status.pods if pod.cpus or pod.memory or pod.devices),
+        disks=node_disks(item),
     )
 
 

@@ -27,8 +27,10 @@ class PodFacts(Struct, frozen=True, gc=False):
     priority: int = 0
     labels: tuple[tuple[str, str], ...] = ()
     nominated_node: str = ""
-    waits_for: str = ""
-    """The scheduler that has tried the pod and failed."""
+    scheduler: str = ""
+    unschedulable: bool = False
+    claims: tuple[str, ...] = ()
+    """As namespace/name, while the pod has no node."""
     deleting: bool = False
     finished: bool = False
     rejection: Rejection | None = None
@@ -54,7 +56,9 @@ def facts_of(pod: Pod) -> PodFacts:
         priority=spec.priority,
         labels=shared(tuple(metadata.labels.items())),
         nominated_node="" if spec.node_name else status.nominated_node_name,
-        waits_for=spec.scheduler_name if pod.unschedulable else "",
+        scheduler=sys.intern(spec.scheduler_name),
+        unschedulable=pod.unschedulable,
+        claims=() if spec.node_name else tuple(f"{metadata.namespace}/{name}" for name in pod.claim_names),
         deleting=metadata.deletion_timestamp is not None,
         finished=pod.finished,
         rejection=rejection,

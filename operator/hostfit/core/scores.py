@@ -1,7 +1,7 @@
 """How well a pod suits a node that it fits, from 0 to 10."""
 
 import math
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 
 from hostfit.api.topologypolicy import Strategy
 from hostfit.core.admission import Demand, NodeState
@@ -9,19 +9,33 @@ from hostfit.core.admission.cpus import cpus_in
 from hostfit.core.admission.devices import count_in
 from hostfit.core.admission.masks import bits
 from hostfit.core.admission.node import zone_mask
-from hostfit.core.fit import Fit
-from hostfit.core.nodes import NodeFacts
+from hostfit.core.fit import Fit, Outlook
+from hostfit.core.storage.needs import Need
+from hostfit.core.storage.scores import disk_scores, spared_share
 
 BEST = 10
 
 
-def score(node: NodeFacts, demand: Demand, found: Fit) -> int:
-    if not found.verdict:
-        return 0
-    zones = {zone for placement in found.verdict.placements for zone in placement.zones}
-    after = found.verdict.running
-    amounts = _amounts(after, demand, zone_mask(after.layout.zone_ids, zones) or after.layout.all_zones)
-    return score_of(node.scheduling.strategy, len(zones), amounts)
+def score(outlook: Outlook, demand: Demand, needs: Sequence[Need], found: Fit) -> int:
+    """The mean of the parts that apply to the pod."""
+    scheduling, parts = outlook.node.scheduling, []
+    zones = found.zones
+    if found.verdict:
+        after = found.verdict.running
+        amounts = _amounts(after, demand, zone_mask(after.layout.zone_ids, zones) or after.layout.all_zones)
+        parts.append(score_of(scheduling.strategy, len(zones), amounts) / BEST)
+    elif not needs or demand.peak.cpus:
+        parts.append(score_without_zones(demand) / BEST)
+    if needs:
+        parts += disk_scores(scheduling.storage_strategy, needs, found.disks, zones)
+    weights = scheduling.node_anti_affinity
+    spared = spared_share(weights, outlook.spaces, found.disks) if weights else 0
+    return round(BEST * (1 - spared) * sum(parts) / len(parts))
+
+
+def score_without_zones(demand: Demand) -> int:
+    """On a node that assigns the pod nothing, which is the worst for one that could have exclusive CPUs elsewhere."""
+    return 0 if demand.peak.cpus else BEST
 
 
 def score_of(strategy: Strategy, zones: int, amounts: Iterable[tuple[int, int]]) -> int:

@@ -15,7 +15,7 @@ from hostfit.core.admission.masks import bits
 from hostfit.core.admission.node import Row
 from hostfit.core.admission.verdict import summary_of
 from hostfit.core.fit import Block, Obstacle
-from hostfit.core.scores import score_of
+from hostfit.core.scores import score_of, score_without_zones
 from hostfit.core.tally import Form, Tally, by_zone
 
 _Needs = tuple[tuple[int, int], ...]
@@ -48,7 +48,7 @@ def quick_answer(tally: Tally, demand: Demand) -> int | Obstacle | None:
     if plan is None or not _has_enough(tally, plan):
         return None
     if not (plan.scored or plan.zoneless):
-        return 0
+        return score_without_zones(demand)
     # What init containers took counts as free here, since later containers can use it.
     free: list[Sequence[int]] = list(tally.free)
     zone = used = tied = reusable = 0

@@ -74,7 +74,7 @@ def tally_of(outlook: Outlook) -> Tally | None:
 
 def _tally(node: NodeFacts, state: NodeState) -> Tally | None:
     layout = state.layout
-    if layout.policy not in ("single-numa-node", "restricted", "best-effort"):
+    if node.scheduling.node_anti_affinity or layout.policy not in ("single-numa-node", "restricted", "best-effort"):
         return None
     if len({row[place] for place, row in enumerate(layout.distances)}) > 1:
         return None

@@ -36,7 +36,7 @@ class Binder:
             raise Refused("the pod is being bound by another call")
         self._binding.add(call.pod_uid)
         try:
-            await self._watches.pod(call.pod_namespace, call.pod_name, call.pod_uid)
+            await self._watches.learn_pod(call.pod_namespace, call.pod_name, call.pod_uid)
             pod, found = await self._settled_fit(call)
             await self._post(pod, call.node, found)
         finally:

@@ -24,5 +24,10 @@ def account_json(name: str, account: Account) -> Json:
         "InFlight": [pod.key for pod in account.in_flight().values()],
         "Leaving": [f"{pod.namespace}/{pod.name}" for pod in outlook.leaving],
         "Nominated": [pod.key for pod in account.nominated.values()],
+        "Held": [pod.key for pod in account.held.values()],
+        "Disks": [
+            {"Pool": space.pool, "Type": space.type, "Path": space.path, "Size": space.size, "Free": space.free}
+            for space in outlook.spaces
+        ],
         "AwaitsReport": outlook.in_doubt,
     }

@@ -12,6 +12,7 @@ from hostfit.extender.options import Options
 from hostfit.extender.rejections import Rejections
 from hostfit.extender.routes import Routes
 from hostfit.extender.verbs import Verbs
+from hostfit.extender.volumes.main import provision
 from hostfit.extender.waker import Waker
 from hostfit.extender.watches import Watches
 from hostfit.kube.access import Access
@@ -35,6 +36,8 @@ async def run(access: Access, options: Options, tls: ssl.SSLContext | None, stop
             # A full collection would walk the whole cache, in the middle of some call.
             gc.freeze()
             waker.wake_all(options.scheduler_name)
+            if options.scheduler_lease:
+                await provision(watches, answers, options.scheduler_lease)
 
         host, port = options.address()
         async with serving(probes, options.port), serving(routes.app, port, host, tls), asyncio.TaskGroup() as tasks:

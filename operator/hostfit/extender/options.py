@@ -16,6 +16,7 @@ class Options:
     tls_cert: str | None = None
     tls_key: str | None = None
     client_ca: str | None = None
+    scheduler_lease: str | None = None
 
     def address(self) -> tuple[str, int]:
         host, _, port = self.listen.rpartition(":")

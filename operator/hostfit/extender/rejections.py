@@ -20,7 +20,7 @@ class Rejections:
         self._unrecorded: dict[str, PodFacts] = {}
         self._rests: dict[str, asyncio.TimerHandle] = {}
         self.queue = WorkQueue("rejection", self._record)
-        watches.pod_listeners.append(self._pod_changed)
+        watches.pods.listeners.append(self._pod_changed)
 
     def _pod_changed(self, old: PodFacts | None, new: PodFacts | None) -> None:
         # A pod that was already rejected when we started is no news.

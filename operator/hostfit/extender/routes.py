@@ -14,6 +14,7 @@ from hostfit.extender.binder import Binder, Refused
 from hostfit.extender.cache_view import account_json
 from hostfit.extender.metrics import Metrics
 from hostfit.extender.verbs import Verbs
+from hostfit.extender.volumes.route import CLAIM_PATH, ClaimRoute
 from hostfit.extender.watches import Watches
 from hostfit.extender.wire import Args, BindArgs, FilterResult, Outcome, PreemptionArgs
 from hostfit.kube.errors import ApiError
@@ -56,6 +57,7 @@ class Routes:
                 web.post("/scheduler/priorities", self._verb(Args, verbs.prioritize)),
                 web.post("/scheduler/preemption", self._verb(PreemptionArgs, verbs.preempt)),
                 web.post("/scheduler/bind", self._bind),
+                web.post(CLAIM_PATH, ClaimRoute(watches).handle),
                 web.get("/version", self._version),
                 web.get("/metrics", metrics_route(metrics.registry)),
                 web.get("/cache", self._cache),
@@ -76,7 +78,8 @@ class Routes:
             response = await handler(request)
         except web.HTTPRequestEntityTooLarge:
             response = _json(Outcome(f"the request is larger than {MOST_BYTES >> 20} MiB"), 413)
-        self._metrics.requests.labels(request.path.rpartition("/")[2]).observe(time.perf_counter() - started)
+        verb = "reserve" if request.match_info else request.path.rpartition("/")[2]
+        self._metrics.requests.labels(verb).observe(time.perf_counter() - started)
         if log.isEnabledFor(logging.DEBUG) and isinstance(response, web.Response):
             log.debug("%s answers %d: %.2000s", request.path, response.status, _without_nodes(response.body))
         return response

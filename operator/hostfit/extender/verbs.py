@@ -5,7 +5,7 @@ from functools import partial
 from hostfit.core.answers import Answers
 from hostfit.core.budgets import violations
 from hostfit.core.fit import Block, Obstacle, fit
-from hostfit.core.pods import PodFacts, facts_of
+from hostfit.core.pods import facts_of
 from hostfit.core.preemption import mend_victims
 from hostfit.extender.waker import Waker
 from hostfit.extender.watches import Watches
@@ -32,17 +32,20 @@ class Verbs:
 
     def filter(self, call: Args) -> FilterResult:
         pod, whole = facts_of(call.pod), call.whole_nodes()
-        answers = self._answers.of(pod, whole or call.node_names or ())
+        needs = self._watches.register.needs(pod)
+        answers = self._answers.of(pod, whole or call.node_names or (), needs)
         passed, full, closed = [], {}, {}
         for node, answer in answers.items():
             if isinstance(answer, int):
                 passed.append(node)
-            elif answer.block is Block.CLOSED:
+            elif answer.block is Block.CLOSED or answer.block is Block.NO_DISK:
                 closed[node] = answer.summary
             else:
                 full[node] = answer.summary
-        if len(full) <= MOST_WITH_FIGURES:
-            full = {node: self._with_figures(pod, node) or summary for node, summary in full.items()}
+        for reasons in (full, closed):
+            if len(reasons) <= MOST_WITH_FIGURES:
+                for node in reasons:
+                    reasons[node] = str(fit(self._watches.accounts.outlook(node, pod), pod.demand, needs))
         if passed:
             self._waker.passed(pod)
         elif pod.uid:
@@ -51,18 +54,19 @@ class Verbs:
             return FilterResult(None, passed, full, closed)
         return FilterResult(NodeList([whole[node] for node in passed]), None, full, closed)
 
-    def _with_figures(self, pod: PodFacts, node: str) -> str | None:
-        found = fit(self._watches.accounts.outlook(node, pod), pod.demand)
-        return str(found) if isinstance(found, Obstacle) else None
-
     def prioritize(self, call: Args) -> list[HostPriority]:
-        answers = self._answers.of(facts_of(call.pod), call.whole_nodes() or call.node_names or ())
+        pod = facts_of(call.pod)
+        answers = self._answers.of(pod, call.whole_nodes() or call.node_names or (), self._watches.register.needs(pod))
         return [HostPriority(node, answer if isinstance(answer, int) else 0) for node, answer in answers.items()]
 
     def preempt(self, call: PreemptionArgs) -> PreemptionResult:
         pod, kept = facts_of(call.pod), {}
         count = partial(violations, list(self._watches.budgets.items.values()))
-        for node, proposed in call.victims().items():
+        victims = call.victims()
+        answers = self._answers.of(pod, victims, self._watches.register.needs(pod))
+        for node, proposed in victims.items():
+            if isinstance(answer := answers[node], Obstacle) and answer.block is Block.NO_DISK:
+                continue
             account, uids = self._watches.accounts.nodes.get(node), [victim.uid for victim in proposed.pods or ()]
             if account and (mended := mend_victims(account, pod, uids, count)):
                 before, after = (count(account.bound[u] for u in some if u in account.bound) for some in (uids, mended))

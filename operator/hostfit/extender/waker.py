@@ -30,7 +30,7 @@ class Waker:
         self._changed: set[str] = set()
         self.queue = WorkQueue("waking", self._wake_some, pause=PAUSE_SECONDS)
         watches.accounts.listeners.append(self._node_changed)
-        watches.pod_listeners.append(self._pod_changed)
+        watches.pods.listeners.append(self._pod_changed)
 
     def refused(self, pod: PodFacts, nodes: Collection[str]) -> None:
         """These nodes passed the scheduler's own filters, and none passed ours."""
@@ -41,7 +41,8 @@ class Waker:
 
     def wake_all(self, scheduler: str) -> None:
         """After a restart, which nodes refused which pod is not known."""
-        self._owed |= {pod.uid: pod for pod in self._watches.pods.items.values() if pod.waits_for == scheduler}
+        pods = self._watches.pods.items.values()
+        self._owed |= {pod.uid: pod for pod in pods if pod.unschedulable and pod.scheduler == scheduler}
         self.queue.add()
 
     def _node_changed(self, node: str) -> None:
@@ -57,7 +58,8 @@ class Waker:
     def _fitting(self) -> list[PodFacts]:
         found = []
         for pod, nodes in sorted(self._waiting.values(), key=lambda item: -item[0].priority):
-            if any(isinstance(answer, int) for answer in self._answers.of(pod, nodes & self._changed).values()):
+            answers = self._answers.of(pod, nodes & self._changed, self._watches.register.needs(pod))
+            if any(isinstance(answer, int) for answer in answers.values()):
                 found.append(pod)
                 if len(found) == MOST_AT_ONCE:
                     return found

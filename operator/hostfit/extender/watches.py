@@ -1,15 +1,17 @@
 """Keeps the accounts equal to the API server, which is all that they are made from."""
 
-from collections.abc import Callable
-from typing import Any
+from typing import Any, NamedTuple
 
 from hostfit.api import kinds
-from hostfit.api.builtin import decode_pod
+from hostfit.api.builtin import decode_node, decode_pod
+from hostfit.api.claims import decode_claim, decode_class, decode_volume
 from hostfit.api.topologystatus import TopologyStatus
 from hostfit.core.accounts import Accounts
-from hostfit.core.budgets import Budget, parse_budget
+from hostfit.core.budgets import parse_budget
 from hostfit.core.nodes import NodeFacts, node_facts
 from hostfit.core.pods import PodFacts, facts_of
+from hostfit.core.storage.register import Register
+from hostfit.core.storage.volumes import HOSTNAME_LABEL
 from hostfit.kube.client import Client
 from hostfit.kube.informer import WATCH_SECONDS, Informer
 
@@ -17,17 +19,36 @@ from hostfit.kube.informer import WATCH_SECONDS, Informer
 STALE_SECONDS = WATCH_SECONDS[1] + 15
 
 
+class Hostname(NamedTuple):
+    name: str
+    label: str
+    """A volume's affinity can only name a label, and this one need not equal the node's name."""
+
+
+def _hostname(body: bytes) -> Hostname:
+    metadata = decode_node(body).metadata
+    return Hostname(metadata.name, metadata.labels.get(HOSTNAME_LABEL, metadata.name))
+
+
+def _report(body: bytes) -> NodeFacts:
+    return node_facts(TopologyStatus.model_validate_json(body))
+
+
 class Watches:
     def __init__(self, client: Client) -> None:
         self.client = client
         self.accounts = Accounts()
-        self.pod_listeners: list[Callable[[PodFacts | None, PodFacts | None], None]] = []
-        self.reports: Informer[NodeFacts] = Informer(
-            client, kinds.TOPOLOGY_STATUS, lambda body: node_facts(TopologyStatus.model_validate_json(body)), self._node
-        )
-        self.pods: Informer[PodFacts] = Informer(client, kinds.POD, lambda body: facts_of(decode_pod(body)), self._pod)
-        self.budgets: Informer[Budget] = Informer(client, kinds.DISRUPTION_BUDGET, parse_budget)
-        self.informers: list[Informer[Any]] = [self.reports, self.pods, self.budgets]
+        self.register = register = Register(self.accounts)
+        self.reports = Informer(client, kinds.TOPOLOGY_STATUS, _report, self._report_changed)
+        self.pods = Informer(client, kinds.POD, lambda body: facts_of(decode_pod(body)), register.set_pod)
+        self.pods.listeners.append(self.accounts.set_pod)
+        self.budgets = Informer(client, kinds.DISRUPTION_BUDGET, parse_budget)
+        self.hostnames = Informer(client, kinds.NODE, _hostname)
+        self.classes = Informer(client, kinds.STORAGE_CLASS, decode_class, register.set_class)
+        self.claims = Informer(client, kinds.CLAIM, decode_claim, register.set_claim)
+        self.volumes = Informer(client, kinds.VOLUME, decode_volume, register.set_volume)
+        self.informers: list[Informer[Any]] = [self.reports, self.pods, self.budgets, self.hostnames]
+        self.informers += [self.classes, self.claims, self.volumes]
 
     def why_unsynced(self) -> str | None:
         waiting = [informer.kind.plural for informer in self.informers if not informer.synced.is_set()]
@@ -38,22 +59,14 @@ class Watches:
         for informer in self.informers:
             if informer.error or informer.silent_seconds > STALE_SECONDS:
                 return f"the extender's watch of {informer.kind.plural} is broken"
-        return None
+        return self.why_unsynced()
 
-    async def pod(self, namespace: str, name: str, uid: str) -> PodFacts | None:
+    async def learn_pod(self, namespace: str, name: str, uid: str) -> None:
         """The scheduler may know a pod before we do."""
-        key = f"{namespace}/{name}"
-        known = self.pods.items.get(key)
+        known: PodFacts | None = self.pods.items.get(f"{namespace}/{name}")
         if (known is None or known.uid != uid) and (body := await self.client.get(kinds.POD, name, namespace)):
             self.pods.remember(body)
-        known = self.pods.items.get(key)
-        return known if known and known.uid == uid else None
 
-    def _node(self, old: NodeFacts | None, new: NodeFacts | None) -> None:
+    def _report_changed(self, old: NodeFacts | None, new: NodeFacts | None) -> None:
         if node := new or old:
             self.accounts.set_report(node.name, new)
-
-    def _pod(self, old: PodFacts | None, new: PodFacts | None) -> None:
-        self.accounts.set_pod(old, new)
-        for listener in self.pod_listeners:
-            listener(old, new)

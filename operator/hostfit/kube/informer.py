@@ -57,7 +57,7 @@ class Informer(Generic[T]):
         self.synced = asyncio.Event()
         self.error: Exception | None = None
         self._parse = parse
-        self._on_change = on_change
+        self.listeners = [on_change]
         self._selectors = selectors
         self._versions: dict[str, int] = {}
         self._cursor = 0
@@ -67,6 +67,10 @@ class Informer(Generic[T]):
     def silent_seconds(self) -> float:
         """How long ago the API server last confirmed the cache."""
         return time.monotonic() - self._heard_at
+
+    def version_of(self, key: str) -> str:
+        """For a write that must fail if the object is no longer as cached."""
+        return str(self._versions.get(key, 1))
 
     def has_seen(self, key: str, version: str) -> bool:
         return int(version) <= self._versions.get(key, -1)
@@ -161,9 +165,13 @@ class Informer(Generic[T]):
         old = self.items.get(key)
         if old != new:
             self.items[key] = new
-            self._on_change(old, new)
+            self._announce(old, new)
 
     def _drop(self, key: str) -> None:
         self._versions.pop(key, None)
         if key in self.items:
-            self._on_change(self.items.pop(key), None)
+            self._announce(self.items.pop(key), None)
+
+    def _announce(self, old: T | None, new: T | None) -> None:
+        for listener in self.listeners:
+            listener(old, new)

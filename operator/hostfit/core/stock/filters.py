@@ -12,6 +12,7 @@ from hostfit.core.stock.matching import mismatches
 from hostfit.core.stock.requests import amounts, is_sidecar, requests_of
 from hostfit.core.stock.views import Node, Pod
 
+VOLUME_CLAIMS = "volume claims"
 _ANY_ADDRESS = "0.0.0.0"
 
 
@@ -88,7 +89,7 @@ def not_judged(pod: Pod) -> list[str]:
         "pod affinity": spec.affinity.pod_affinity.required,
         "pod anti-affinity": spec.affinity.pod_anti_affinity.required,
         "topology spread": any(one.when_unsatisfiable != "ScheduleAnyway" for one in spec.topology_spread_constraints),
-        "volume claims": any(one.persistent_volume_claim or one.ephemeral for one in spec.volumes),
+        VOLUME_CLAIMS: any(one.persistent_volume_claim or one.ephemeral for one in spec.volumes),
         "resource claims": spec.resource_claims,
         "scheduling gates": spec.scheduling_gates,
         # The API server copies the class's overhead, selector and tolerations into a pod when it creates it.

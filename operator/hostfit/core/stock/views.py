@@ -4,7 +4,7 @@ from typing import Literal
 
 import msgspec
 
-from hostfit.api.builtin import ConditionView, Meta, Resources, View
+from hostfit.api.builtin import ConditionView, Meta, PodVolume, Present, Resources, View
 from hostfit.api.quantity import Quantity
 
 
@@ -62,10 +62,6 @@ class NodeAffinity(View, frozen=True):
     required: NodeSelector | None = msgspec.field(name=_REQUIRED, default=None)
 
 
-class Present(View, frozen=True):
-    """An object of which it only matters that it is there."""
-
-
 class PodAffinity(View, frozen=True):
     required: tuple[Present, ...] = msgspec.field(name=_REQUIRED, default=())
 
@@ -78,11 +74,6 @@ class Affinity(View, frozen=True):
 
 class Spread(View, frozen=True):
     when_unsatisfiable: str = "DoNotSchedule"
-
-
-class Volume(View, frozen=True):
-    persistent_volume_claim: Present | None = None
-    ephemeral: Present | None = None
 
 
 class Port(View, frozen=True):
@@ -110,7 +101,7 @@ class PodSpec(View, frozen=True):
     resources: Resources = Resources()
     overhead: dict[str, Quantity] = msgspec.field(default_factory=dict)
     topology_spread_constraints: tuple[Spread, ...] = ()
-    volumes: tuple[Volume, ...] = ()
+    volumes: tuple[PodVolume, ...] = ()
     resource_claims: tuple[Present, ...] = ()
     scheduling_gates: tuple[Present, ...] = ()
     runtime_class_name: str = ""

@@ -1,0 +1,121 @@
+"""The few fields that hostfit reads of claims, classes and PersistentVolumes."""
+
+import msgspec
+
+from hostfit.api import names
+from hostfit.api.builtin import Present, View
+from hostfit.api.quantity import Quantity
+
+SELECTED_NODE = "volume.kubernetes.io/selected-node"
+PROVISIONED_BY = "pv.kubernetes.io/provisioned-by"
+
+
+class Marks(View, frozen=True):
+    selected_node: str = msgspec.field(name=SELECTED_NODE, default="")
+    legacy_class: str = msgspec.field(name="volume.beta.kubernetes.io/storage-class", default="")
+    provisioned_by: str = msgspec.field(name=PROVISIONED_BY, default="")
+    node: str = msgspec.field(name=names.VOLUME_NODE, default="")
+    disk: str = msgspec.field(name=names.VOLUME_DISK, default="")
+    recovery: str = msgspec.field(name=names.RECOVERY, default="")
+
+
+class Identity(View, frozen=True):
+    name: str = ""
+    namespace: str = ""
+    uid: str = ""
+    deletion_timestamp: str | None = None
+    annotations: Marks = Marks()
+
+    @property
+    def key(self) -> str:
+        return f"{self.namespace}/{self.name}"
+
+
+class Capacity(View, frozen=True):
+    storage: Quantity = 0
+
+
+class Requests(View, frozen=True):
+    requests: Capacity = Capacity()
+
+
+class ClaimSpec(View, frozen=True):
+    storage_class_name: str | None = None
+    access_modes: tuple[str, ...] = ()
+    volume_mode: str = "Filesystem"
+    volume_name: str = ""
+    resources: Requests = Requests()
+    selector: Present | None = None
+    data_source: Present | None = None
+    data_source_ref: Present | None = None
+    volume_attributes_class_name: str | None = None
+
+
+class ClaimStatus(View, frozen=True):
+    capacity: Capacity | None = None
+
+
+class Claim(View, frozen=True):
+    metadata: Identity = Identity()
+    spec: ClaimSpec = ClaimSpec()
+    status: ClaimStatus = ClaimStatus()
+
+    @property
+    def class_name(self) -> str:
+        return self.metadata.annotations.legacy_class or self.spec.storage_class_name or ""
+
+    @property
+    def volume(self) -> str:
+        """The name of the volume that hostfit would make for it."""
+        return f"pvc-{self.metadata.uid}"
+
+    @property
+    def is_pending(self) -> bool:
+        return not (self.spec.volume_name or self.metadata.deletion_timestamp)
+
+    @property
+    def selected_node(self) -> str:
+        return self.metadata.annotations.selected_node if self.is_pending else ""
+
+
+class StorageClass(View, frozen=True):
+    metadata: Identity = Identity()
+    provisioner: str = ""
+    parameters: dict[str, str] = msgspec.field(default_factory=dict)
+    volume_binding_mode: str = "Immediate"
+    reclaim_policy: str = "Delete"
+    mount_options: tuple[str, ...] = ()
+    allowed_topologies: tuple[Present, ...] = ()
+
+
+class VolumeSpec(View, frozen=True):
+    storage_class_name: str = ""
+    capacity: Capacity = Capacity()
+    volume_mode: str = "Filesystem"
+    claim_ref: Identity | None = None
+    persistent_volume_reclaim_policy: str = "Retain"
+
+
+class VolumeStatus(View, frozen=True):
+    phase: str = ""
+
+
+class PersistentVolume(View, frozen=True):
+    metadata: Identity = Identity()
+    spec: VolumeSpec = VolumeSpec()
+    status: VolumeStatus = VolumeStatus()
+
+    @property
+    def node(self) -> str:
+        """Empty unless hostfit made it."""
+        marks = self.metadata.annotations
+        return marks.node if marks.provisioned_by == names.PROVISIONER else ""
+
+    @property
+    def is_to_be_deleted(self) -> bool:
+        return self.status.phase == "Released" and self.spec.persistent_volume_reclaim_policy == "Delete"
+
+
+decode_claim = msgspec.json.Decoder(Claim).decode
+decode_class = msgspec.json.Decoder(StorageClass).decode
+decode_volume = msgspec.json.Decoder(PersistentVolume).decode

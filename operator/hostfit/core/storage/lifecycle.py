@@ -1,0 +1,111 @@
+"""What to do next with a node's orders. Each step can be repeated, so any process may die between two."""
+
+from collections import defaultdict
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from hostfit.api.claims import Claim, PersistentVolume
+from hostfit.api.disks import Action, Volume, VolumeOrder
+from hostfit.core.storage.needs import bytes_of
+from hostfit.core.storage.register import Register
+from hostfit.core.storage.space import NodeDisks
+
+# A node that has not made a volume by then is taken to be unable to.
+STUCK_SECONDS = 60
+# From the order, for how long the pod's CPUs and devices wait for its bind.
+HOLD_SECONDS = 90
+
+
+class HandBack(NamedTuple):
+    claims: list[Claim]
+    cause: str
+    failed_disks: tuple[str, ...] = ()
+
+
+@dataclass
+class Steps:
+    orders: list[VolumeOrder] = field(default_factory=list)
+    """Those that should stand. A new one has no ID yet."""
+    to_publish: list[tuple[Claim, Volume]] = field(default_factory=list)
+    to_hand_back: list[HandBack] = field(default_factory=list)
+    wiped: list[PersistentVolume] = field(default_factory=list)
+    not_wiped: list[tuple[PersistentVolume, str]] = field(default_factory=list)
+
+
+def next_steps(node: str, disks: NodeDisks, register: Register, now: int) -> Steps:
+    steps = Steps()
+    unpublished: dict[str, list[VolumeOrder]] = defaultdict(list)
+    for order in disks.orders:
+        volume = register.volumes.get(order.volume)
+        if volume and volume.node != node:
+            volume = None
+        if order.action is not Action.CREATE:
+            _follow_removal(steps, order, volume, disks)
+        elif volume is None:
+            unpublished[order.pod_uid or order.volume].append(order)
+        elif order.pod_uid in register.waiting_pods and now < order.time + HOLD_SECONDS:
+            steps.orders.append(order)
+    for group in unpublished.values():
+        _follow_creation(steps, group, node, disks, register, now)
+    ordered = {order.volume for order in steps.orders}
+    released = (volume for volume in register.volumes_on(node) if volume.is_to_be_deleted)
+    steps.orders += [deletion_of(volume, now) for volume in released if volume.metadata.name not in ordered]
+    return steps
+
+
+def deletion_of(volume: PersistentVolume, now: int) -> VolumeOrder:
+    return VolumeOrder(
+        id="",
+        action=Action.DELETE,
+        volume=volume.metadata.name,
+        disk=volume.metadata.annotations.disk,
+        size=bytes_of(volume.spec.capacity.storage),
+        claim=volume.spec.claim_ref.key if volume.spec.claim_ref else "",
+        time=now,
+    )
+
+
+def _follow_removal(steps: Steps, order: VolumeOrder, volume: PersistentVolume | None, disks: NodeDisks) -> None:
+    if volume and not volume.is_to_be_deleted:
+        return  # Somebody has saved it, as by changing its policy to Retain.
+    answered, error = order.id in disks.results, disks.results.get(order.id)
+    if volume and error:
+        steps.not_wiped.append((volume, error))
+    elif volume and answered:
+        steps.wiped.append(volume)
+    if volume or error or not answered:
+        steps.orders.append(order)
+
+
+def _follow_creation(
+    steps: Steps, group: list[VolumeOrder], node: str, disks: NodeDisks, register: Register, now: int
+) -> None:
+    """One pod's orders. They succeed or fail together."""
+    wanted = []
+    for order in group:
+        claim = register.claims.get(order.claim)
+        is_unused = claim is not None and claim.volume == order.volume and not claim.spec.volume_name
+        if claim and is_unused and claim.selected_node == node and register.lacks_volume(claim):
+            wanted.append((order, claim))
+        elif is_unused or not order.published:
+            steps.orders.append(
+                order.model_copy(update={"id": "", "action": Action.UNDO, "pod_uid": None, "time": now})
+            )
+    if not wanted:
+        return
+    orders, claims, pod_uid = [order for order, _ in wanted], [claim for _, claim in wanted], group[0].pod_uid
+    failures = {order.disk: error for order in group if (error := disks.results.get(order.id))}
+    if failures:
+        cause = f"the volume cannot be made: {next(iter(failures.values()))}"
+        steps.to_hand_back.append(HandBack(claims, cause, tuple(failures)))
+    elif len(wanted) < len(group):
+        steps.to_hand_back.append(HandBack(claims, "another claim of its pod is gone or was handed back"))
+    elif pod_uid and pod_uid not in register.waiting_pods:
+        steps.to_hand_back.append(HandBack(claims, "its pod is gone"))
+    elif all(order.id in disks.results and order.volume in disks.volumes for order in group):
+        steps.to_publish += [(claim, disks.volumes[claim.volume]) for claim in claims]
+        orders = [order.model_copy(update={"published": True}) for order in orders]
+    elif now >= group[0].time + STUCK_SECONDS:
+        cause = f"the volume was not made within {STUCK_SECONDS} s"
+        steps.to_hand_back.append(HandBack(claims, cause, tuple(order.disk for order in group)))
+    steps.orders += orders

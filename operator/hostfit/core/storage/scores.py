@@ -1,0 +1,32 @@
+"""The disks' part of a node's score. Each part is from 0 to 1."""
+
+from collections import Counter
+from collections.abc import Collection, Iterator, Sequence
+
+from hostfit.api.pools import PoolType
+from hostfit.api.topologypolicy import AntiAffinity, StorageStrategy
+from hostfit.core.storage.needs import Need
+from hostfit.core.storage.space import Space
+
+
+def disk_scores(
+    strategy: StorageStrategy, needs: Sequence[Need], disks: Sequence[Space], zones: Collection[int]
+) -> Iterator[float]:
+    """How well the claims suit their disks, and, for a pod that has zones, how near those are."""
+    new: Counter[Space] = Counter()
+    for need, disk in zip(needs, disks, strict=True):
+        new[disk] += need.size
+    suits = []
+    for disk, size in new.items():
+        used = min(max((disk.size - disk.free + size) / disk.size, 0.0), 1.0)
+        # What a claim leaves of an exclusive disk is wasted, whatever the strategy.
+        suits.append(used if disk.type.is_exclusive or strategy is StorageStrategy.BINPACK else 1 - used)
+    yield sum(suits) / len(suits)
+    if zones:
+        yield sum(0.5 if disk.zone is None else disk.zone in zones for disk in disks) / len(disks)
+
+
+def spared_share(weights: AntiAffinity, spaces: Sequence[Space], taken: Sequence[Space]) -> float:
+    """The share of its score that a node loses for having free exclusive disks of a type that the pod does not need."""
+    idle = {space.type for space in spaces if space.free} - {space.type for space in taken}
+    return max(weights.mount_point * (PoolType.MOUNT_POINT in idle), weights.device * (PoolType.DEVICE in idle)) / 10

@@ -1,0 +1,40 @@
+"""Follows kube-scheduler's Lease, so that volumes are reserved by the same pod that binds."""
+
+import socket
+import time
+from collections.abc import Callable
+
+import msgspec
+
+from hostfit.api import kinds
+from hostfit.kube.client import Client
+from hostfit.kube.informer import Informer
+
+# kube-scheduler gives up after as long without a renewal, and a rival waits 15 s.
+RENEWED_WITHIN_SECONDS = 10
+
+
+def _holder(body: bytes) -> tuple[str, str]:
+    spec = msgspec.json.decode(body)["spec"]
+    return spec.get("holderIdentity", ""), spec.get("renewTime", "")
+
+
+class Leader:
+    def __init__(self, client: Client, lease: str) -> None:
+        namespace, _, name = lease.partition("/")
+        self.informer = Informer(
+            client, kinds.LEASE, _holder, self._changed, namespace, fieldSelector=f"metadata.name={name}"
+        )
+        self.on_elected: list[Callable[[], None]] = []
+        self._until = 0.0
+
+    def leads(self) -> bool:
+        return time.monotonic() < self._until
+
+    def _changed(self, old: tuple[str, str] | None, new: tuple[str, str] | None) -> None:
+        # kube-scheduler calls itself by its host's name and a random suffix.
+        is_ours, led = bool(new and new[0].startswith(f"{socket.gethostname()}_")), self.leads()
+        self._until = time.monotonic() + RENEWED_WITHIN_SECONDS if is_ours else 0.0
+        if is_ours and not led:
+            for listener in self.on_elected:
+                listener()

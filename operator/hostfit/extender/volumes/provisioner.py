@@ -1,0 +1,172 @@
+"""Reconciles one node's volumes: reservations, orders to its disks pod, and PersistentVolumes."""
+
+import asyncio
+import secrets
+import time
+from collections.abc import Callable, Sequence
+
+from hostfit.api import kinds
+from hostfit.api.claims import Claim, PersistentVolume, decode_volume
+from hostfit.api.disks import Action, Volume, VolumeOrder
+from hostfit.core.answers import Answers
+from hostfit.core.fit import Block, Obstacle
+from hostfit.core.pods import PodFacts
+from hostfit.core.storage.lifecycle import deletion_of, next_steps
+from hostfit.core.storage.reserving import reserve, reserved_together
+from hostfit.core.storage.space import NO_DISKS
+from hostfit.core.storage.volumes import Notice, persistent_volume
+from hostfit.extender.volumes.selection import hand_back, tell
+from hostfit.extender.watches import Watches
+from hostfit.kube.errors import ApiError
+from hostfit.kube.events import record_event
+from hostfit.kube.queue import WorkQueue
+
+NODES_AT_ONCE = 5
+RECHECK_SECONDS = 2
+# How long a claim waits for its pod's other claims to be selected, or for the node to report.
+PATIENCE_SECONDS = 10
+DISK_REST_SECONDS = 60
+
+
+class Provisioner:
+    def __init__(self, watches: Watches, answers: Answers, may_write: Callable[[], bool]) -> None:
+        self._watches = watches
+        self._register = watches.register
+        self._answers = answers
+        self._may_write = may_write
+        self._waiting_since: dict[str, dict[str, float]] = {}
+        self._abandoned: dict[str, list[PersistentVolume]] = {}
+        self.queue = WorkQueue("volumes of node", self._reconcile, NODES_AT_ONCE)
+        watches.accounts.listeners.append(self._node_changed)
+        watches.claims.listeners.append(self._claim_changed)
+        watches.volumes.listeners.append(self._volume_changed)
+
+    def look_at_all(self) -> None:
+        for node in self._register.nodes | {node for node, r in self._watches.reports.items.items() if r.disks.orders}:
+            self.queue.add(node)
+
+    def _node_changed(self, node: str) -> None:
+        if self._watches.accounts.disks(node) is not NO_DISKS:
+            self.queue.add(node)
+
+    def _claim_changed(self, old: Claim | None, new: Claim | None) -> None:
+        for claim in (old, new):
+            if claim and claim.selected_node:
+                self.queue.add(claim.selected_node)
+
+    def _volume_changed(self, old: PersistentVolume | None, new: PersistentVolume | None) -> None:
+        if (volume := new or old) and volume.node:
+            self.queue.add(volume.node)
+            # One that was deleted before its claim vanishes as it is released, and takes no finalizer of ours.
+            ordered = any(order.volume == volume.metadata.name for order in self._orders(volume.node))
+            if new is None and volume.is_to_be_deleted and not ordered and self._may_write():
+                self._abandoned.setdefault(volume.node, []).append(volume)
+
+    def _orders(self, node: str) -> tuple[VolumeOrder, ...]:
+        return self._watches.accounts.disks(node).orders
+
+    async def _reconcile(self, node: str) -> None:
+        if not self._may_write():
+            return
+        if self._watches.why_stale():
+            self.queue.add_after(node, RECHECK_SECONDS)
+            return
+        await self._follow_orders(node)
+        await self._reserve_claims(node)
+        if self._register.selected_on(node) or any(order.action is Action.CREATE for order in self._orders(node)):
+            self.queue.add_after(node, RECHECK_SECONDS)
+
+    async def _follow_orders(self, node: str) -> None:
+        watches, now = self._watches, int(time.time())
+        if node not in watches.reports.items:
+            return
+        version, before = watches.reports.version_of(node), self._orders(node)
+        steps = next_steps(node, watches.accounts.disks(node), self._register, now)
+        abandoned = list(self._abandoned.get(node, ()))
+        steps.orders += [deletion_of(volume, now) for volume in abandoned]
+        if set(steps.orders) != set(before):
+            if await self._undoes_a_published_volume(node, steps.orders):
+                self.queue.add_after(node, 0.2)
+                return
+            await self._write(node, version, steps.orders)
+            if rest := self._abandoned.pop(node, [])[len(abandoned) :]:
+                self._abandoned[node] = rest
+        for claims, cause, failed_disks in steps.to_hand_back:
+            for disk in failed_disks:
+                watches.accounts.rest_disk(node, disk)
+                asyncio.get_running_loop().call_later(DISK_REST_SECONDS, watches.accounts.rest_disk, node, disk, False)
+            await hand_back(watches, self._answers, claims, node, cause)
+        for claim, volume in steps.to_publish:
+            await self._publish(claim, volume, node)
+        for wiped in steps.wiped:
+            await watches.client.delete(kinds.VOLUME, wiped.metadata.name, wiped.metadata.uid)
+        for kept, error in steps.not_wiped:
+            about = kinds.VOLUME.reference(kept.metadata.name, kept.metadata.uid)
+            message = f"{node} cannot delete the volume, and keeps trying: {error}"
+            await record_event(watches.client, about, "VolumeFailedDelete", message, warning=True, once=message)
+
+    async def _undoes_a_published_volume(self, node: str, orders: Sequence[VolumeOrder]) -> bool:
+        """An Undo destroys data, so it must not rest on a cache that has yet to see the PersistentVolume."""
+        for order in orders:
+            if order.action is Action.UNDO and order.published and not order.id:
+                body = await self._watches.client.get(kinds.VOLUME, order.volume)
+                if body and decode_volume(body).node == node:
+                    return True
+        return False
+
+    async def _write(self, node: str, version: str, orders: Sequence[VolumeOrder]) -> None:
+        """Only over the version that they were decided on, so even two writers could not overfill a disk."""
+        listed = [order.to_json() | {"id": order.id or secrets.token_hex(8)} for order in orders]
+        patch = {"metadata": {"resourceVersion": version}, "spec": {"volumeOrders": listed or None}}
+        self._watches.reports.remember(await self._watches.client.patch(kinds.TOPOLOGY_STATUS, node, patch))
+
+    async def _publish(self, claim: Claim, volume: Volume, node: str) -> None:
+        watches = self._watches
+        hostname, storage_class = watches.hostnames.items.get(node), self._register.classes.get(claim.class_name)
+        if not (hostname and storage_class):
+            return
+        try:
+            manifest = persistent_volume(claim, storage_class, volume, node, hostname.label)
+            watches.volumes.remember(await watches.client.create(kinds.VOLUME, manifest))
+        except ApiError as error:
+            if error.status not in (400, 403, 422):
+                raise
+            await hand_back(watches, self._answers, [claim], node, f"its PersistentVolume is refused: {error}")
+        else:
+            await tell(watches, claim, Notice("ProvisioningSucceeded", f"made {volume.path} on {node}"), warning=False)
+
+    async def _reserve_claims(self, node: str) -> None:
+        register, waiting = self._register, {}
+        for key in [claim.metadata.key for claim in register.selected_on(node)]:
+            claim = register.claims.get(key)
+            if not (claim and claim.selected_node == node and any(register.unserved_among([claim]))):
+                continue
+            pod, claims = reserved_together(claim, register)
+            obstacle = await self._reserve(node, pod, claims)
+            if obstacle is None:
+                continue
+            since = waiting[claim.volume] = self._waiting_since.get(node, {}).get(claim.volume, time.monotonic())
+            if obstacle.block is not Block.UNSETTLED or time.monotonic() > since + PATIENCE_SECONDS:
+                del waiting[claim.volume]
+                selected = [one for one in claims if one.selected_node]
+                await hand_back(self._watches, self._answers, selected, node, str(obstacle))
+        self._waiting_since.pop(node, None)
+        if waiting:
+            self._waiting_since[node] = waiting
+
+    async def _reserve(self, node: str, pod: PodFacts | None, claims: Sequence[Claim]) -> Obstacle | None:
+        if any(claim.selected_node != node for claim in claims):
+            return Obstacle(Block.UNSETTLED, "not all claims of its pod have selected this node")
+        accounts, orders = self._watches.accounts, reserve(node, pod, claims, self._register, int(time.time()))
+        if isinstance(orders, Obstacle):
+            return orders
+        # Until the orders are written and hold them, a bind could take the pod's CPUs.
+        holds = pod is not None and accounts.reserved_on(pod.uid) is None
+        if pod and holds:
+            accounts.reserve(pod, node)
+        try:
+            await self._write(node, self._watches.reports.version_of(node), [*self._orders(node), *orders])
+        finally:
+            if pod and holds:
+                accounts.release(pod.uid)
+        return None

@@ -1,0 +1,71 @@
+"""Changes which node a claim has selected, which is how a provisioner talks to any scheduler."""
+
+from collections.abc import Sequence
+
+from hostfit.api import kinds
+from hostfit.api.claims import SELECTED_NODE, Claim
+from hostfit.api.names import SCHEDULER_NAME
+from hostfit.core import stock
+from hostfit.core.answers import Answers
+from hostfit.core.pods import PodFacts
+from hostfit.core.storage.volumes import Notice
+from hostfit.extender.watches import Watches
+from hostfit.kube.events import record_event
+
+MOST_TRIED = 10
+
+
+async def annotate(watches: Watches, claim: Claim, key: str, value: str | None) -> None:
+    """Only if the claim is still as we know it."""
+    metadata = claim.metadata
+    patch = {
+        "uid": metadata.uid,
+        "resourceVersion": watches.claims.version_of(metadata.key),
+        "annotations": {key: value},
+    }
+    watches.claims.remember(
+        await watches.client.patch(kinds.CLAIM, metadata.name, {"metadata": patch}, metadata.namespace)
+    )
+
+
+async def tell(watches: Watches, claim: Claim, notice: Notice, warning: bool = True) -> bool:
+    about = kinds.CLAIM.reference(claim.metadata.name, claim.metadata.uid, claim.metadata.namespace)
+    return await record_event(watches.client, about, *notice, warning=warning, once=notice.message)
+
+
+async def hand_back(watches: Watches, answers: Answers, claims: Sequence[Claim], node: str, cause: str) -> None:
+    """Makes the scheduler choose again."""
+    pod = watches.register.user_of(claims[0])
+    other = await _better_node(watches, answers, pod, claims, node) if pod else None
+    for claim in claims:
+        if watches.register.claims.get(claim.metadata.key) == claim:
+            await annotate(watches, claim, SELECTED_NODE, other)
+            await tell(watches, claim, Notice("ProvisioningFailed", f"{node} cannot serve the claim: {cause}"))
+
+
+async def _better_node(
+    watches: Watches, answers: Answers, pod: PodFacts, claims: Sequence[Claim], refused: str
+) -> str | None:
+    """Another scheduler knows nothing of disks, and may choose the same node for ever. So it is given one.
+
+    A volume ties its pod to a node, so this is done only where we can judge all that the scheduler would.
+    """
+    register, client = watches.register, watches.client
+    if pod.scheduler == SCHEDULER_NAME or len(claims) < len(pod.claims):
+        return None
+    if not all(register.lacks_volume(c) and not register.classes[c.class_name].allowed_topologies for c in claims):
+        return None
+    scores = answers.of(pod, watches.reports.items.keys() - {refused}, tuple(map(register.need, claims)))
+    fitting = sorted(((score, node) for node, score in scores.items() if isinstance(score, int)), reverse=True)
+    body = await client.get(kinds.POD, pod.name, pod.namespace) if fitting else None
+    if body is None or set(stock.not_judged(whole := stock.decode_pod(body))) - {stock.VOLUME_CLAIMS}:
+        return None
+    candidates = {node.metadata.name: node for node in map(stock.decode_node, await client.list(kinds.NODE))}
+    matching = [
+        name for _, name in fitting if name in candidates and not stock.why_refused(whole, candidates[name], ())
+    ]
+    for name in matching[:MOST_TRIED]:
+        others = await client.list(kinds.POD, None, fieldSelector=f"spec.nodeName={name}")
+        if not stock.why_refused(whole, candidates[name], map(stock.decode_pod, others)):
+            return name
+    return None
