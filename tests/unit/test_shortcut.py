@@ -16,15 +16,15 @@ from hostfit.core.admission import Cause, admit
 from hostfit.core.admission.cpus import _pack, take_cpus
 from hostfit.core.admission.masks import mask_of
 from hostfit.core.admission.node import CpuLayout
-from hostfit.core.answers import Answers, answer
-from hostfit.core.fit import Outlook
+from hostfit.core.answers import ENOUGH_NODES, Answers, answer
+from hostfit.core.fit import UNSETTLED, Outlook
 from hostfit.core.nodes import NodeFacts, node_facts
 from hostfit.core.pods import PodFacts, facts_of
 from hostfit.core.shortcut import quick_answer
 from hostfit.core.tally import tally_of
 from tests.bench.fleet import Machine, shapes
 from tests.random_pods import MIB, Appetite, random_spec
-from tests.unit.admission_kit import GPU, LICENCE, NIC, demand_of_dict, node
+from tests.unit.admission_kit import GPU, LICENCE, NIC, container, demand_of_dict, node
 
 
 def random_demand(rng):
@@ -130,3 +130,17 @@ def test_remembered_answers_follow_every_change_of_a_node():
             accounts.set_report(machine.name, None)
         expected = {name: answer(accounts.outlook(name), demand) for name in names}
         assert answers.of(PodFacts("asking", "default", "asking", demand), names) == expected
+
+
+def test_a_crowded_node_is_passed_over_only_while_enough_others_fit():
+    accounts, names = Accounts(), [f"node-{number}" for number in range(ENOUGH_NODES + 1)]
+    answers, pod = (
+        Answers(accounts),
+        PodFacts("", "default", "asking", demand_of_dict({"containers": [container("a", 1)]})),
+    )
+    for name in names:
+        accounts.set_report(name, NodeFacts(name, node([8, 8])))
+    for uid in "abc":
+        accounts.reserve(replace(pod, uid=uid), "node-0")
+    assert answers.of(pod, names)["node-0"] == UNSETTLED
+    assert isinstance(answers.of(pod, names[:-1])["node-0"], int)

@@ -5,19 +5,23 @@ from collections.abc import Iterable
 
 from hostfit.core.accounts import Accounts
 from hostfit.core.admission import Demand
-from hostfit.core.fit import Obstacle, Outlook, fit
+from hostfit.core.fit import UNSETTLED, Block, Obstacle, Outlook, fit
 from hostfit.core.pods import PodFacts
 from hostfit.core.scores import score
 from hostfit.core.sharing import shared
 from hostfit.core.shortcut import quick_answer
 from hostfit.core.storage.needs import Need
-from hostfit.core.tally import Tally, tally_of
+from hostfit.core.tally import MOST_ARRIVING, Tally, tally_of
 
 MOST_SHAPES = 256
+# kube-scheduler too stops looking once it has this many.
+ENOUGH_NODES = 100
 
 Needs = tuple[Need, ...]
 Answer = int | Obstacle
 """The score of a node that fits, or else the obstacle without its figures."""
+
+_UNKNOWN: Answer = Obstacle(Block.UNSETTLED, "not worked out yet")
 
 
 def answer(outlook: Outlook | None, demand: Demand, needs: Needs = ()) -> Answer:
@@ -37,9 +41,17 @@ class Answers:
 
     def of(self, pod: PodFacts, nodes: Iterable[str], needs: Needs = ()) -> dict[str, Answer]:
         accounts, known = self._accounts, self._known((pod.demand, needs))
-        answers = {
-            node: known[node] if node in known else self._learn(known, node, pod.demand, needs) for node in nodes
-        }
+        answers = {node: known.get(node, _UNKNOWN) for node in nodes}
+        crowded = []
+        for node in [node for node, found in answers.items() if found is _UNKNOWN]:
+            if (outlook := accounts.outlook(node)) and len(outlook.arriving) > MOST_ARRIVING:
+                crowded.append(node)
+            else:
+                answers[node] = self._learn(known, node, pod.demand, needs)
+        # Trying each order of many pods in flight is slow, so such a node can wait for its report if others will do.
+        has_choice = crowded and list(map(type, answers.values())).count(int) >= ENOUGH_NODES
+        for node in crowded:
+            answers[node] = UNSETTLED if has_choice else self._learn(known, node, pod.demand, needs)
         # Here it matters which pod asks, and not only its shape.
         for node in (*accounts.with_nominees, accounts.reserved_on(pod.uid), accounts.held_on(pod.uid)):
             if node and node in answers:
