@@ -6,8 +6,9 @@ from dataclasses import dataclass
 
 from rich.text import Text
 
+from hostfit.api.names import DISKS_READY
 from hostfit.api.topologystatus import TopologyStatus
-from hostfit.cli.gauges import Gauge, sections
+from hostfit.cli.gauges import Gauge, disk_sections, sections
 from hostfit.cli.terminal import printable
 
 WIDEST_BAR, NARROWEST_BAR = 32, 8
@@ -56,6 +57,12 @@ def draw_node(item: TopologyStatus, canvas: Canvas) -> Iterator[Text]:
     except ValueError as error:
         yield from canvas.wrap(f"UNREADABLE: {error}", 2, "red")
         return
+    yield from _draw_sections(found, canvas)
+    # In columns of their own, since paths are long.
+    yield from _draw_sections(disk_sections(item.status.storage if item.spec.storage_pools else None), canvas)
+
+
+def _draw_sections(found: dict[str, list[Gauge]], canvas: Canvas) -> Iterator[Text]:
     gauges = [gauge for section in found.values() for gauge in section]
     names = max((len(canvas.plain(gauge.name)) for gauge in gauges), default=0)
     figures = max((len(gauge.figures) for gauge in gauges), default=0)
@@ -75,6 +82,9 @@ def _warnings(item: TopologyStatus) -> Iterator[str]:
         yield "NO REPORT YET" + (f": {ready.message}" if ready and ready.message else "")
     elif ready and ready.status != "True" and ready.reason != "Disabled":
         yield f"STALE ({ready.reason}): {ready.message}"
+    disks = item.status.condition(DISKS_READY)
+    if disks and disks.status != "True":
+        yield f"DISKS STALE ({disks.reason}): {disks.message}"
     for setting in item.status.unmodelled:
         yield f"NOT MODELLED: {setting}"
 

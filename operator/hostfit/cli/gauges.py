@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 from hostfit.api.cpuset import format_cpuset, parse_cpuset
+from hostfit.api.disks import Storage
 from hostfit.api.zones import Amounts, Capacity, Held, IncludedPod, Zone
 
 
@@ -35,6 +36,23 @@ def sections(node: Capacity) -> dict[str, list[Gauge]]:
         ]
         heading = f"zones {format_cpuset(item.zones)}" if item.zones else "no zone"
         found.setdefault(heading, []).append(_gauge(item.name, item, holders))
+    return found
+
+
+def disk_sections(storage: Storage | None) -> dict[str, list[Gauge]]:
+    """A gauge for each disk, under its pool."""
+    if storage is None:
+        return {}
+    found: dict[str, list[Gauge]] = {}
+    for disk in storage.disks:
+        holders = [f"{volume.claim} {size(volume.size)}" for volume in storage.volumes if volume.disk == disk.id]
+        if disk.healthy:
+            traits = filter(None, (disk.media_type, None if disk.zone is None else f"zone {disk.zone}"))
+            figures = ", ".join((f"{size(disk.free)}/{size(disk.size)} free", *traits))
+            gauge = Gauge(disk.path, min(max(1 - disk.free / max(disk.size, 1), 0), 1), figures, holders)
+        else:
+            gauge = Gauge(disk.path, None, "UNHEALTHY", [disk.problem or "no reason is given", *holders])
+        found.setdefault(f"pool {disk.pool} ({disk.type})", []).append(gauge)
     return found
 
 

@@ -16,7 +16,7 @@ def top(
     kubeconfig: Kubeconfig = None,
     context: Context = None,
 ) -> None:
-    """Draw each node's NUMA zones as bars, with the pods that hold them."""
+    """Draw each node's NUMA zones and disks as bars, with the pods that hold them."""
     from rich.console import Console
 
     from hostfit.cli.bars import Canvas, draw_node

@@ -1,31 +1,51 @@
 """A node's disks, without the API server: pools and orders go in, and a report comes out."""
 
+import logging
 from collections.abc import Callable, Iterable
 
 from hostfit.api.disks import OrderResult, Storage, VolumeOrder
 from hostfit.api.pools import PoolType, StoragePool, pools_digest
 from hostfit.disks.budgets import disks_of, volumes_of
+from hostfit.disks.device_records import LINKS
+from hostfit.disks.devices import Devices
 from hostfit.disks.findings import Backend
 from hostfit.disks.folders import Folders
+from hostfit.disks.groups import Groups
+from hostfit.disks.lookout import Lookout
 from hostfit.disks.orders import Orders
 from hostfit.disks.survey import Survey
 from hostfit.host.root import HostRoot
 from hostfit.host.watch import Watcher
 
+log = logging.getLogger(__name__)
+
 
 class Keeper:
     def __init__(self, host_root: str, state_dir: str, on_change: Callable[[], None]) -> None:
         root = HostRoot(host_root)
-        folders = Folders(root)
-        backends: dict[PoolType, Backend] = {PoolType.DIRECTORY: folders, PoolType.MOUNT_POINT: folders}
+        folders, devices = Folders(root), Devices(root, state_dir)
+        backends: dict[PoolType, Backend] = {
+            PoolType.DIRECTORY: folders,
+            PoolType.MOUNT_POINT: folders,
+            PoolType.DEVICE: devices,
+            PoolType.LVM: Groups(root),
+        }
+        self._host_root, self._records = host_root, devices.records
         self._watcher = Watcher()
         self._survey = Survey(self._watcher, host_root, backends, on_change)
         self._orders = Orders(self._survey, on_change)
 
     async def run(self) -> None:
+        def links_changed() -> None:
+            if links.problem:
+                log.warning("the links in %s: %s", LINKS, links.problem)
+
+        # Whatever the pools are: a volume outlives its pool.
+        links = Lookout(self._watcher, self._host_root, self._records.keep_links, links_changed)
         try:
             await self._watcher.run()
         finally:
+            links.close()
             self.assign((), ())
 
     def assign(

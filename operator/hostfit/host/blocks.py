@@ -9,6 +9,7 @@ from hostfit.host.patterns import names_in
 from hostfit.host.sysfs import Sysfs
 
 SECTOR = 512
+FROM_SERIAL = ("serial:", "wwid:t10.", "wwid:nvme.")
 
 
 class Blocks(Sysfs):
@@ -70,6 +71,8 @@ class Blocks(Sysfs):
             whole = self.identity(parent)
             return whole and f"{whole}@{int(self.read(folder, 'start') or 0) * SECTOR}"
         if backing := self.read(folder, "loop/backing_file"):
+            if backing.endswith(" (deleted)"):
+                return None
             offset = self.read(folder, "loop/offset")
             return f"loop:{backing}" + (f"+{offset}" if offset not in (None, "0") else "")
         for kind, name in (
@@ -85,6 +88,13 @@ class Blocks(Sysfs):
             if value.rpartition(".")[2].strip("0-: "):
                 return f"{kind}:{value}"
         return None
+
+    def with_identity(self, identity: str) -> list[str]:
+        return [folder for folder in self.all() if self.identity(folder) == identity]
+
+    def is_ambiguous(self, identity: str) -> bool:
+        """Devices with one real WWID are ways to one disk. But cheap enclosures share a serial number."""
+        return identity.startswith(FROM_SERIAL) and len(self.with_identity(identity)) > 1
 
     def _linked(self, folder: str) -> list[str]:
         return [real for name in names_in(self.root, folder) if (real := self._real(f"{folder}/{name}"))]

@@ -1,0 +1,91 @@
+"""Which device is which volume. A volume has all of its device, so this is kept in the state folder."""
+
+import contextlib
+import hashlib
+import os
+import posixpath
+import threading
+
+from hostfit.disks.findings import Record
+from hostfit.errors import HostfitError
+from hostfit.host.blocks import Blocks
+from hostfit.host.files import write_atomically
+from hostfit.host.patterns import names_in
+from hostfit.host.root import HostRoot
+from hostfit.host.trees import open_folder
+
+LINKS = "/dev/hostfit"
+
+
+class DeviceRecords:
+    """Also keeps the link of each volume that has no path of udev's. In /dev, none outlives a reboot."""
+
+    def __init__(self, blocks: Blocks, state_dir: str) -> None:
+        self._blocks = blocks
+        self._folder = os.path.join(state_dir, "disks")
+        self._lock = threading.Lock()
+
+    def _file(self, identity: str) -> str:
+        return os.path.join(self._folder, hashlib.sha256(identity.encode()).hexdigest()[:32] + ".json")
+
+    def get(self, identity: str) -> Record | None:
+        return _read(self._file(identity))
+
+    def all(self) -> list[Record]:
+        """A damaged one is left out: its own disk reports it."""
+        found = []
+        for name in names_in(HostRoot("/"), os.path.abspath(self._folder), "*.json"):
+            with contextlib.suppress(HostfitError):
+                found.append(_read(os.path.join(self._folder, name)))
+        return [record for record in found if record]
+
+    def put(self, identity: str, record: Record) -> None:
+        with self._lock:
+            os.makedirs(self._folder, 0o700, exist_ok=True)
+            _sync(os.path.dirname(self._folder))
+            write_atomically(self._file(identity), record.encode())
+            self._link(record)
+
+    def drop(self, identity: str, record: Record) -> None:
+        with self._lock:
+            for path in (self._link_of(record), self._file(identity) + ".new", self._file(identity)):
+                with contextlib.suppress(FileNotFoundError, NotADirectoryError):
+                    os.unlink(path)
+            with contextlib.suppress(FileNotFoundError):
+                _sync(self._folder)
+
+    def keep_links(self, root: HostRoot) -> bool:
+        """Points each link at its hardware, and removes it while that is away."""
+        root.looking_in("/dev", "*")
+        with self._lock:
+            for record in self.all():
+                self._link(record)
+        return bool(names_in(root, LINKS))
+
+    def _link_of(self, record: Record) -> str:
+        return self._blocks.root.inside(f"{LINKS}/{record.name}")
+
+    def _link(self, record: Record) -> None:
+        if not (record.disk and record.path and posixpath.dirname(record.path) == LINKS):
+            return
+        blocks, link = self._blocks, self._link_of(record)
+        folders = [] if record.deleting else blocks.with_identity(record.disk)
+        if blocks.at(record.path) in folders:
+            return
+        with contextlib.suppress(FileNotFoundError):
+            os.unlink(link)
+        nodes = [node for folder in folders if (node := blocks.node_of(folder))]
+        if nodes and not blocks.is_ambiguous(record.disk):
+            os.makedirs(os.path.dirname(link), exist_ok=True)
+            os.symlink(nodes[0], link)
+
+
+def _read(file: str) -> Record | None:
+    with contextlib.suppress(FileNotFoundError), open(file, "rb") as content:
+        return Record.decode(content.read(8192), file)
+    return None
+
+
+def _sync(path: str) -> None:
+    with open_folder(os.path.realpath(path)) as folder:
+        os.fsync(folder)

@@ -1,0 +1,38 @@
+"""Gives orders to the disks pod's code on a node. The lab's tests and the virtual machine's share it."""
+
+import json
+import sys
+from pathlib import Path
+
+from tests.unit.disks_kit import name, order
+
+MI = 2**20
+STATE = "/var/lib/test-disks-state"
+
+
+class NodeDisks:
+    def __init__(self, run, *pools):
+        self._run, self.pools = run, list(pools)
+
+    def _ask(self, orders, **scripts):
+        request = {"state": STATE, "pools": self.pools, "orders": [item.to_json() for item in orders], **scripts}
+        program = Path(__file__).with_name("disks_on_node.py")
+        return json.loads(self._run(sys.executable, program, stdin=json.dumps(request), timeout=900).stdout)
+
+    def do(self, *orders):
+        """Each call is a new process. Returns its report, with each order's error or None under `errors`."""
+        report = self._ask(orders)
+        return report | {"errors": [result.get("error") for result in report["results"]]}
+
+    def ids(self):
+        return [disk.get("id") for disk in self.do()["disks"]]
+
+    def crash_everywhere(self, disk, use, check, size=8 * MI):
+        """`use` runs after each Create, and `check` after each Delete. Returns the number of steps killed at."""
+        rounds = self._ask([order("Create", 1, disk, size), order("Delete", 1, disk)], use=use, check=check)
+        for created, deleted in rounds:
+            assert [result.get("error") for result in created["results"] + deleted["results"]] == [None, None]
+            assert [volume["name"] for volume in created["volumes"]] == [name(1)]
+            assert created["disks"][0]["free"] == created["disks"][0]["size"] - created["volumes"][0]["size"]
+            assert not deleted["volumes"] and deleted["disks"][0]["free"] == deleted["disks"][0]["size"] > 0
+        return len(rounds) - 1
