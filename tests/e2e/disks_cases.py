@@ -2,8 +2,8 @@
 
 import json
 import sys
-from pathlib import Path
 
+from tests.lab.paths import CHECKOUT
 from tests.unit.disks_kit import name, order
 
 MI = 2**20
@@ -16,8 +16,11 @@ class NodeDisks:
 
     def _ask(self, orders, **scripts):
         request = {"state": STATE, "pools": self.pools, "orders": [item.to_json() for item in orders], **scripts}
-        program = Path(__file__).with_name("disks_on_node.py")
-        return json.loads(self._run(sys.executable, program, stdin=json.dumps(request), timeout=900).stdout)
+        return self._send(request)
+
+    def _send(self, request):
+        command = ["env", f"PYTHONPATH={CHECKOUT}/operator:{CHECKOUT}", sys.executable, "-m", "tests.e2e.disks_on_node"]
+        return json.loads(self._run(*command, stdin=json.dumps(request)).stdout)
 
     def do(self, *orders):
         """Each call is a new process. Returns its report, with each order's error or None under `errors`."""

@@ -10,9 +10,6 @@ import os
 import signal
 import sys
 import tempfile
-from pathlib import Path
-
-sys.path[:0] = [str(Path(__file__).parents[2]), str(Path(__file__).parents[2] / "operator")]
 
 from hostfit.api.disks import VolumeOrder
 from hostfit.api.pools import StoragePool

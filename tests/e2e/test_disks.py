@@ -2,8 +2,9 @@
 
 import pytest
 
+from hostfit.api.names import COMPONENT_LABEL
 from tests.e2e.disks_cases import STATE, NodeDisks
-from tests.e2e.kit import policy
+from tests.e2e.kit import condition, policy
 from tests.e2e.storage_kit import (
     MI,
     attach_loop,
@@ -13,8 +14,10 @@ from tests.e2e.storage_kit import (
     mount_ext4,
     mount_tmpfs,
     pool,
+    storage,
     wait_disk,
 )
+from tests.lab.shell import wait_for
 from tests.unit.disks_kit import name, order
 
 pytestmark = pytest.mark.made_up_hardware
@@ -64,6 +67,11 @@ def test_the_pod_reports_each_type_and_follows_mounts(kit, node):
     mount_tmpfs(kit, NODE, "/mnt/ssd", "10G")
     wait_disk(kit, NODE, "/mnt/ssd", timeout=5, healthy=True, free=10 * GI)
     kit.wait_condition("tp", "disks")
+
+    kit.lab.patch("tp", "disks", {"spec": {"storagePools": None}})
+    wait_for("the disks pod to end", lambda: not kit.lab.list("Pod", "hostfit-system", f"{COMPONENT_LABEL}=disks"), 30)
+    wait_for("the report of the disks to go", lambda: not storage(kit, NODE), 10)
+    assert not condition(kit.wait_condition("ts", NODE), "DisksReady")
 
 
 def test_budgets_count_claims_and_each_filesystem_once(kit, node):
@@ -135,6 +143,17 @@ def test_a_device_with_anything_on_it_is_neither_handed_out_nor_wiped(kit, node)
     assert all(disks.do(*(order("Create", n, disk["id"]) for n, disk in enumerate(found[:4])))["errors"])
     assert not any(disks.do(*(order("Delete", n, disk["id"]) for n, disk in enumerate(found[:4])))["errors"])
     assert out(node, f"cksum {formatted} {table}") == before
+
+
+def test_a_device_that_no_pod_had_is_given_up_as_it_is(kit, node):
+    unused, published = attach_loop(kit, NODE), attach_loop(kit, NODE)
+    disks = NodeDisks(node.run, pool("p", "Device", unused, published))
+    first, second = disks.ids()
+    disks.do(order("Create", 1, first), order("Create", 2, second))
+    node.sh(f"mkfs.ext4 -q {unused}; mkfs.ext4 -q {published}")
+    report = disks.do(order("Undo", 1, first), order("Undo", 2, second).model_copy(update={"published": True}))
+    assert report["errors"] == [None, None] and not report["volumes"]
+    assert [disk.get("problem") for disk in report["disks"]] == ["it holds a signature: ext4", None]
 
 
 def test_a_device_is_followed_by_identity_and_wiped_when_unused(kit, node):

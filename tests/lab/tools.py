@@ -1,6 +1,7 @@
 """Fetches the programs that the lab runs."""
 
 import asyncio
+import functools
 import platform
 import shutil
 import tempfile
@@ -39,8 +40,7 @@ def ensure():
         if missing or stale:
             if not shutil.which("apt-get"):
                 raise LabError("The namespace lab gets its programs with apt-get. Elsewhere, use LAB=kind.")
-            with step("Updating apt's package lists"):
-                run("apt-get", "update", timeout=600, check=False)
+            _update_package_lists()
         if missing:
             with step(f"Installing Debian's {', '.join(missing)}"):
                 options = ["--yes", "--no-install-recommends", "--no-remove", "-o", "DPkg::Lock::Timeout=300"]
@@ -50,6 +50,13 @@ def ensure():
             install_from_conda_forge(CLIENTS + SERVERS, TOOLS / "conda")
             _link_programs()
             write(TOOLS / "contents", wanted)
+    lvm_command()
+
+
+@functools.cache
+def _update_package_lists():
+    with step("Updating apt's package lists"):
+        run("apt-get", "update", timeout=600, check=False)
 
 
 def install_from_conda_forge(specs, prefix):
@@ -77,6 +84,7 @@ def unpacked(name, *packages):
     folder = TOOLS / name
     with locked(CACHE / f"{name}.lock"):
         if read(folder / "contents") != " ".join(packages):
+            _update_package_lists()
             with step(f"Unpacking Debian's {', '.join(packages)}"), tempfile.TemporaryDirectory() as downloads:
                 plan = run("apt-get", "install", "--simulate", "--no-install-recommends", *packages).stdout
                 needed = {line.split()[1] for line in plan.splitlines() if line.startswith("Inst ")}

@@ -109,3 +109,23 @@ def test_only_none_looks_empty_and_only_all_looks_full(used, bar):
 )
 def test_sizes_round_down(amount, text):
     assert size(amount) == text
+
+
+def test_each_disk_has_a_bar_or_its_problem():
+    disk = {"pool": "p", "type": "Directory", "path": "/a", "id": "a", "healthy": True, "size": 4 * GI, "free": 3 * GI}
+    storage = {
+        "podUID": "u",
+        "poolsDigest": "",
+        "disks": [
+            disk | {"mediaType": "ssd", "zone": 0},
+            disk | {"path": "/b", "id": None, "healthy": False, "problem": "it is absent"},
+        ],
+        "volumes": [{"name": "v", "disk": "a", "path": "/a/v", "size": GI, "claim": "shop/db"}],
+    }
+    assert draw(43, spec={"storagePools": [{"name": "p", "type": "Directory"}]}, storage=storage)[1:] == [
+        "  pool p (Directory)",
+        "    /a  ##......  3Gi/4Gi free, ssd, zone 0",
+        "      shop/db 1Gi",
+        "    /b  UNHEALTHY",
+        "      it is absent",
+    ]

@@ -3,6 +3,7 @@
 from hostfit.api import kinds
 from hostfit.api.builtin import Node
 from hostfit.api.conditions import Status, stamp
+from hostfit.api.disks import StorageReport
 from hostfit.api.names import AGENT_NODE_LABEL, DISKS_NODE_LABEL, child_labels
 from hostfit.controller.fleet import Fleet
 from hostfit.controller.node_state import NodeState
@@ -55,6 +56,12 @@ async def _update_report(fleet: Fleet, report: Report, state: NodeState) -> None
         # The new generation brings the node back here for its status.
         fleet.reports.remember(await fleet.client.patch(kinds.TOPOLOGY_STATUS, metadata.name, patch))
         return
+    if report.disks_pod_uid is not None and not state.spec.storage_pools:
+        # The node has no disks pod to do it.
+        patch = replace_fields(metadata.uid, "/status", StorageReport())
+        fleet.reports.remember(
+            await fleet.client.patch(kinds.TOPOLOGY_STATUS, metadata.name, patch, subresource="status")
+        )
     conditions = stamp(filter(None, (state.ready, state.disks)), report.status, metadata.generation, timestamp())
     status = Status(observed_generation=metadata.generation, conditions=conditions)
     await write_status(fleet.reports, metadata, report.status, status)

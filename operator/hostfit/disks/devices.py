@@ -7,7 +7,7 @@ import stat
 import threading
 from dataclasses import replace
 
-from hostfit.api.disks import Volume, VolumeOrder
+from hostfit.api.disks import Action, Volume, VolumeOrder
 from hostfit.api.pools import StoragePool
 from hostfit.disks.device_records import LINKS, DeviceRecords
 from hostfit.disks.findings import HALF_DELETED, NOT_THE_DISK, Finding, Record, describe
@@ -120,16 +120,20 @@ class Devices:
         links.sort(key=lambda link: link != listed)
         return next((link for link in links if self._blocks.at(link) == folder), None)
 
-    def remove(self, disk: Finding, name: str) -> None:
+    def remove(self, disk: Finding, order: VolumeOrder) -> None:
         blocks, (folder, identity) = self._blocks, self._find(disk)
         record = self.records.get(identity)
-        if not record or record.name != name:
+        if not record or record.name != order.volume:
+            return
+        if order.action is Action.UNDO and not (order.published or record.deleting):
+            # No pod has had it, so whatever is on it now is somebody else's.
+            self.records.drop(identity, record)
             return
         if problem := self._why_doubtful(folder, identity, record):
             raise HostfitError(problem)
         with contextlib.ExitStack() as held:
             for twin in blocks.with_identity(identity):
-                check_unused(blocks, twin, name)
+                check_unused(blocks, twin, record.name)
                 if twin != folder and (node := blocks.node_of(twin)):
                     held.enter_context(claimed(blocks, node, identity, os.O_RDONLY))
             descriptor = held.enter_context(claimed(blocks, disk.path, identity, os.O_WRONLY))

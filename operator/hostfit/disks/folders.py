@@ -94,8 +94,8 @@ class Folders:
                     _forget(folder, name)
                 raise
 
-    def remove(self, disk: Finding, name: str) -> None:
-        real = self._root.resolve(disk.path)
+    def remove(self, disk: Finding, order: VolumeOrder) -> None:
+        name, real = order.volume, self._root.resolve(disk.path)
         with open_folder(self._root.inside(real)) as folder:
             self._read_again(disk, real, folder)
             if _exists(folder, name):

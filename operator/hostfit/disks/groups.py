@@ -152,9 +152,9 @@ class Groups:
         if self._lvm.can_activate():
             self._prepare(group, order.volume, own_volumes(self._read_again(disk))[order.volume])
 
-    def remove(self, disk: Finding, name: str) -> None:
+    def remove(self, disk: Finding, order: VolumeOrder) -> None:
         with self._lock(disk.path):
-            group = self._read_again(disk)
+            group, name = self._read_again(disk), order.volume
             if not (volume := own_volumes(group).get(name)):
                 return
             run, full_name = self._lvm.run, f"{group.name}/{volume.name}"

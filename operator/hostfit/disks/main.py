@@ -37,7 +37,9 @@ async def run(access: Access, options: Options, stopping: asyncio.Event) -> None
 
     async def report(_: str) -> None:
         nonlocal has_reported
-        if (current := statuses.items.get(options.node)) and (storage := keeper.report(options.pod_uid)):
+        current = statuses.items.get(options.node)
+        # Without a pool this pod is about to end, and the operator clears the report.
+        if current and current.spec.storage_pools and (storage := keeper.report(options.pod_uid)):
             await write_status(statuses, current.metadata, current.status, StorageReport(storage=storage))
             has_reported = True
 

@@ -122,7 +122,7 @@ class Orders:
         if not (disk.readable or disk.holds(order.volume)):
             raise HostfitError(disk.problem or "it cannot be read")
         if order.action is not Action.CREATE:
-            return partial(backend.remove, disk, order.volume)
+            return partial(backend.remove, disk, order)
         if not disk.holds(order.volume):
             offered = next(item for item in disks_of(self._survey.findings()) if item.id == disk.id)
             if problem := why_no_room(offered, order):
