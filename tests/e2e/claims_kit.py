@@ -1,0 +1,86 @@
+"""Claims, classes and waits for the tests of local volumes."""
+
+import pytest
+
+from tests.e2e.kit import container, pod, policy
+from tests.e2e.storage_kit import mount_tmpfs, pool, storage
+from tests.lab.shell import wait_for
+
+
+def storage_class(name, pool=None, parameters=None, **fields):
+    return {
+        "apiVersion": "storage.k8s.io/v1",
+        "kind": "StorageClass",
+        "metadata": {"name": name},
+        "provisioner": "hostfit.io/local",
+        "volumeBindingMode": "WaitForFirstConsumer",
+        "parameters": {"pool": pool or name, **(parameters or {})},
+        **fields,
+    }
+
+
+def claim(name, size, storage_class="scratch", **spec):
+    spec = {"accessModes": ["ReadWriteOnce"], "resources": {"requests": {"storage": size}}, **spec}
+    metadata = {"name": name, "namespace": "default"}
+    return {
+        "apiVersion": "v1",
+        "kind": "PersistentVolumeClaim",
+        "metadata": metadata,
+        "spec": {"storageClassName": storage_class, **spec},
+    }
+
+
+def user(name, *claims, script="exec sleep 3600", limits=None, **spec):
+    """A pod of our scheduler with each claim at /CLAIM."""
+    mounts = [{"name": one, "mountPath": f"/{one}"} for one in claims]
+    volumes = [{"name": one, "persistentVolumeClaim": {"claimName": one}} for one in claims]
+    containers = [container("main", limits, script, volumeMounts=mounts)]
+    return pod(name, **{"schedulerName": "hostfit", "containers": containers, "volumes": volumes, **spec})
+
+
+def offer(kit, node, *pools, **spec):
+    """Puts the pools on the node, each with a class of its name."""
+    kit.lab.apply(*(storage_class(one["name"]) for one in pools))
+    kit.ready(policy(f"disks-{node}", node, storagePools=list(pools), **spec))
+
+
+def offer_scratch(kit, node="node-1", size="10G"):
+    offer(kit, node, pool("scratch", "Directory", mount_tmpfs(kit, node, "/mnt/scratch", size)))
+
+
+def volume_of(lab, name):
+    return lab.get("pv", wait_for(f"{name} to be bound", lambda: lab.get("pvc", name)["spec"].get("volumeName"), 30))
+
+
+def orders(lab, node="node-1"):
+    return [order["action"] for order in lab.get("ts", node)["spec"].get("volumeOrders", [])]
+
+
+def volumes(kit, node="node-1"):
+    return [volume["name"] for volume in storage(kit, node).get("volumes", [])]
+
+
+def discard(lab, *names):
+    """Deletes the pods and claims of these names."""
+    for kind in ("Pod", "pvc"):
+        for name in names:
+            lab.delete(kind, name, wait=False)
+
+
+def wait_nothing_left(kit, node="node-1"):
+    def reached():
+        left = (kit.lab.list("pv"), volumes(kit, node), orders(kit.lab, node))
+        assert left == ([], [], [])
+        return True
+
+    wait_for("every volume to go", reached, 30)
+
+
+@pytest.fixture(autouse=True)
+def no_volumes_after(lab, kit):
+    def remove():
+        for kind in ("pvc", "pv", "sc"):
+            for item in lab.list(kind):
+                lab.delete(kind, item["metadata"]["name"], item["metadata"].get("namespace"), wait=kind != "pvc")
+
+    kit.later(remove)
