@@ -97,7 +97,7 @@ class Kit:
     def wait_phase(self, name, *phases, namespace=None, timeout=60):
         def reached():
             found = self.lab.get("Pod", name, namespace)
-            assert found["status"]["phase"] in (*phases, "Succeeded", "Failed"), found["status"]
+            assert found and found["status"]["phase"] in (*phases, "Succeeded", "Failed"), found and found["status"]
             return found
 
         found = wait_for(f"the pod {name} to be {' or '.join(phases)}", reached, timeout)
@@ -195,6 +195,16 @@ class Kit:
         self.lab.node(node).run("kill", "-STOP", pid)
         self.later(self.lab.node(node).run, "kill", "-CONT", pid, check=False)
         return lambda: self.lab.node(node).run("kill", "-CONT", pid)
+
+    def signal(self, component, container, signal):
+        """Signals that container in each pod of the component. One that is stopped is continued after the test."""
+        for item in self.pods_of(component):
+            status = next(status for status in item["status"]["containerStatuses"] if status["name"] == container)
+            node, task = self.lab.node(item["spec"]["nodeName"]), status["containerID"].removeprefix("containerd://")
+            kill = ("ctr", "--namespace=k8s.io", "task", "kill", "--signal")
+            node.run(*kill, signal, task)
+            if signal == "SIGSTOP":
+                self.later(node.run, *kill, "SIGCONT", task, check=False)
 
     def hostfit(self, *arguments, text=None, check=True):
         """Runs the command line against the lab."""

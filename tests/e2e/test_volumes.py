@@ -64,7 +64,9 @@ def test_claims_in_two_pools_are_served_together_or_not_at_all(lab, kit, schedul
     offer(kit, "node-2", pool("fast", "Directory", paths[0]), pool("slow", "Directory", paths[1]))
     # The stock scheduler would choose the node without the pools each time.
     term = {"matchExpressions": [{"key": "kubernetes.io/hostname", "operator": "In", "values": ["node-1"]}]}
-    affinity = {"nodeAffinity": {"preferredDuringSchedulingIgnoredDuringExecution": [{"weight": 9, "preference": term}]}}
+    affinity = {
+        "nodeAffinity": {"preferredDuringSchedulingIgnoredDuringExecution": [{"weight": 9, "preference": term}]}
+    }
     options = {"schedulerName": scheduler, "affinity": affinity}
     _, too_large, _ = lab.apply(claim("a", "1Gi", "fast"), claim("b", "2Gi", "slow"), user("half", "a", "b", **options))
     if scheduler == "hostfit":
@@ -81,7 +83,10 @@ def test_ephemeral_volumes_go_with_their_pod_and_retained_ones_stay(lab, kit):
     offer_scratch(kit)
     lab.apply(storage_class("kept", "scratch", reclaimPolicy="Retain"), claim("kept", "4Gi", "kept"))
     both = user("both", "kept", "brief", script="echo x > /kept/x; echo y > /brief/y")
-    both["spec"]["volumes"][1] = {"name": "brief", "ephemeral": {"volumeClaimTemplate": {"spec": claim("", "5Gi")["spec"]}}}
+    both["spec"]["volumes"][1] = {
+        "name": "brief",
+        "ephemeral": {"volumeClaimTemplate": {"spec": claim("", "5Gi")["spec"]}},
+    }
     kit.run(both)
     wait_disk(kit, "node-1", "/mnt/scratch", free=2**30)
     kept = volume_of(lab, "kept")
@@ -145,5 +150,7 @@ def test_a_claim_that_cannot_be_served_is_told_why(lab, kit):
     for cause, item in zip(causes, stored, strict=True):
         assert cause in kit.wait_event(item, "ProvisioningFailed")["message"]
     assert "cannot grow" in kit.wait_event(grown, "VolumeResizeFailed")["message"]
-    lab.apply(pod("shared", schedulerName="hostfit", containers=[container()], volumes=user("", "b")["spec"]["volumes"]))
+    lab.apply(
+        pod("shared", schedulerName="hostfit", containers=[container()], volumes=user("", "b")["spec"]["volumes"])
+    )
     wait_refused(lab, "shared", "cannot be ReadWriteMany")
