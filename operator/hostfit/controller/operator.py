@@ -43,7 +43,9 @@ class Operator:
         fleet.device_changed.listeners.append(devices.add)
         fleet.policy_changed.listeners.append(policies.add)
 
-        children = [Children(client, kinds.DAEMON_SET, self._daemon_sets, fleet.namespace), *scheduler.children]
+        # Kubernetes tracks a DaemonSet's pending work by name. A successor that comes at once can inherit it and stall.
+        daemon_sets = Children(client, kinds.DAEMON_SET, self._daemon_sets, fleet.namespace, rest_seconds=1.5)
+        children = [daemon_sets, *scheduler.children]
         for child in children:
             fleet.wishes_changed.listeners.append(child.queue.add)
 

@@ -1,5 +1,6 @@
 """Keeping the objects that hostfit makes equal to what it wants."""
 
+import asyncio
 import copy
 import time
 from collections.abc import Callable, Sequence
@@ -62,8 +63,12 @@ class Children:
         wanted: Callable[[], Sequence[Json]],
         namespace: str | None = None,
         on_change: Callable[[], None] = lambda: None,
+        rest_seconds: float = 0.0,
     ) -> None:
+        """A child is made again no sooner than `rest_seconds` after it went."""
         self._wanted = wanted
+        self._rest_seconds = rest_seconds
+        self._resting: set[str] = set()
         self._on_change = on_change
         # What was last sent, and what the server and its admission plugins made of it.
         self._sent: dict[str, tuple[Json, Json]] = {}
@@ -83,8 +88,15 @@ class Children:
         )
 
     def _changed(self, old: Json | None, new: Json | None) -> None:
+        if old and not new and self._rest_seconds:
+            self._resting.add(old["metadata"]["name"])
+            asyncio.get_running_loop().call_later(self._rest_seconds, self._rested, old["metadata"]["name"])
         self.queue.add()
         self._on_change()
+
+    def _rested(self, name: str) -> None:
+        self._resting.discard(name)
+        self.queue.add()
 
     async def _reconcile(self, _: str) -> None:
         wanted = {manifest["metadata"]["name"]: manifest for manifest in self._wanted()}
@@ -110,7 +122,7 @@ class Children:
             if live:
                 await client.delete(kind, name, live["metadata"]["uid"], namespace)
             return
-        if live and self._sent.get(name) == (manifest, _content(live)):
+        if name in self._resting or (live and self._sent.get(name) == (manifest, _content(live))):
             return
         # A child whose label was removed is hidden from the watch.
         if live is None and (body := await client.get(kind, name, namespace)):
