@@ -82,5 +82,8 @@ def no_volumes_after(lab, kit):
         for kind in ("pvc", "pv", "sc"):
             for item in lab.list(kind):
                 lab.delete(kind, item["metadata"]["name"], item["metadata"].get("namespace"), wait=kind != "pvc")
+        # An order to delete waits for its pool to come back, and these never will.
+        for item in lab.list("ts"):
+            lab.patch("ts", item["metadata"]["name"], {"spec": {"volumeOrders": None}})
 
     kit.later(remove)

@@ -83,13 +83,10 @@ def test_a_reservation_holds_the_pods_cpus_and_ends_with_its_claim(lab, kit):
     lab.apply(claim("data", "6Gi"), user("data", "data", limits={"cpu": 8, "memory": "64Mi"}))
     wait_for("the order", lambda: orders(lab) == ["Create"], 20)
     # The new kube-scheduler has forgotten the first pod, and finds a node for the rival before it tries that again.
-    lab.apply(
-        {"apiVersion": "scheduling.k8s.io/v1", "kind": "PriorityClass", "metadata": {"name": "rival"}, "value": 9}
-    )
-    kit.later(lab.delete, "PriorityClass", "rival")
-    kit.signal("scheduler", "kube-scheduler", "SIGSTOP")
-    lab.apply(ours("rival", 8, node="node-1", priorityClassName="rival"))
-    kit.signal("scheduler", "kube-scheduler", "SIGCONT")
+    first = {"apiVersion": "scheduling.k8s.io/v1", "kind": "PriorityClass", "metadata": {"name": "first"}}
+    kit.later(lab.delete, "PriorityClass", "first")
+    lab.apply(first | {"value": 9, "preemptionPolicy": "Never"})
+    lab.apply(ours("rival", 8, node="node-1", priorityClassName="first"))
     for item in kit.pods_of("scheduler"):
         kit.restart(item)
     wait_refused(lab, "rival", "needs 8 cpu (zone 0 has 7, zone 1 has 0)")
