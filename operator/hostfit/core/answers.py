@@ -53,8 +53,8 @@ class Answers:
         for node in crowded:
             answers[node] = UNSETTLED if has_choice else self._learn(known, node, pod.demand, needs)
         # Here it matters which pod asks, and not only its shape.
-        for node in (*accounts.with_nominees, accounts.reserved_on(pod.uid), accounts.held_on(pod.uid)):
-            if node and node in answers:
+        for node in filter(None, (*accounts.with_nominees, accounts.reserved_on(pod.uid), accounts.held_on(pod.uid))):
+            if node in answers:
                 answers[node] = answer(accounts.outlook(node, pod), pod.demand, needs)
         return answers
 

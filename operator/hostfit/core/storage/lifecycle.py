@@ -37,6 +37,8 @@ def next_steps(node: str, disks: NodeDisks, register: Register, now: int) -> Ste
     unpublished: dict[str, list[VolumeOrder]] = defaultdict(list)
     for order in disks.orders:
         volume = register.volumes.get(order.volume)
+        if volume and not volume.node:
+            continue  # Somebody has made its PersistentVolume anew by hand, so the data is theirs.
         if volume and volume.node != node:
             volume = None
         if order.action is not Action.CREATE:
@@ -77,6 +79,15 @@ def _follow_removal(steps: Steps, order: VolumeOrder, volume: PersistentVolume |
         steps.orders.append(order)
 
 
+def _may_hold_data(order: VolumeOrder, claim: Claim | None, node: str, register: Register) -> bool:
+    if (volume := register.volumes.get(order.volume)) and volume.node != node:
+        return False  # The claim was handed back, and another node has served it.
+    if claim and claim.spec.volume_name == order.volume:
+        return True
+    # Only its own claim can tell that it was never used. It may have been retained, and its PersistentVolume deleted.
+    return bool(order.published) and not (claim and claim.volume == order.volume)
+
+
 def _follow_creation(
     steps: Steps, group: list[VolumeOrder], node: str, disks: NodeDisks, register: Register, now: int
 ) -> None:
@@ -87,7 +98,7 @@ def _follow_creation(
         is_unused = claim is not None and claim.volume == order.volume and not claim.spec.volume_name
         if claim and is_unused and claim.selected_node == node and register.lacks_volume(claim):
             wanted.append((order, claim))
-        elif is_unused or not order.published:
+        elif is_unused or not _may_hold_data(order, claim, node, register):
             steps.orders.append(
                 order.model_copy(update={"id": "", "action": Action.UNDO, "pod_uid": None, "time": now})
             )

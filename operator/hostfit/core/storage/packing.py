@@ -40,10 +40,15 @@ def pack(
     spaces: Sequence[Space], needs: Sequence[Need], strategy: StorageStrategy, zones: Collection[int] = ()
 ) -> tuple[Space, ...] | DiskShortfall:
     """The disk of each need, in their order. A disk in one of `zones` is preferred."""
+    if len(needs) == 1:  # The usual case, which is asked of thousands of nodes, needs no search.
+        disks = [space for space in spaces if space.pool == needs[0].pool]
+        if places := _best_first(disks, [disk.free for disk in disks], needs[0], strategy, zones):
+            return (disks[places[0]],)
     chosen: dict[int, Space] = {}
     for pool in dict.fromkeys([need.pool for need in needs]):
         disks = [space for space in spaces if space.pool == pool]
-        numbers = sorted([n for n, need in enumerate(needs) if need.pool == pool], key=lambda n: -needs[n].size)
+        numbers = [n for n, need in enumerate(needs) if need.pool == pool]
+        numbers.sort(key=lambda n: (needs[n].media_type is None, -needs[n].size))
         search = _Search(disks, [needs[n] for n in numbers], strategy, zones)
         if not search.succeeds():
             return DiskShortfall(pool, tuple(search.needs), tuple(disks))
@@ -52,7 +57,7 @@ def pack(
 
 
 class _Search:
-    """Largest claim first, each on its best disk, going back on a choice that leaves a later claim none."""
+    """Each claim in turn on its best disk, going back on a choice that leaves a later claim none."""
 
     def __init__(
         self, disks: list[Space], needs: list[Need], strategy: StorageStrategy, zones: Collection[int]
@@ -61,7 +66,7 @@ class _Search:
         self.chosen: list[Space] = []
         self._disks = disks
         self._free = [disk.free for disk in disks]
-        self._sign = 1 if strategy is StorageStrategy.SPREAD else -1
+        self._strategy = strategy
         self._zones = zones
         self._steps = 0
 
@@ -73,7 +78,7 @@ class _Search:
         if self._steps > MOST_STEPS or sum([need.size for need in rest]) > sum(self._free):
             return False
         tried = set()
-        for place in self._best_first(rest[0]):
+        for place in _best_first(self._disks, self._free, rest[0], self._strategy, self._zones):
             disk = self._disks[place]
             if (likeness := (self._free[place], disk.unit, disk.media_type)) not in tried:
                 tried.add(likeness)
@@ -83,14 +88,22 @@ class _Search:
                     return True
                 self._free[place] = likeness[0]
                 self.chosen.pop()
+            if disk.type.is_exclusive:
+                break  # Claims with a media type come first, so the smallest disk that fits is never a mistake.
         return False
 
-    def _best_first(self, need: Need) -> list[int]:
-        ranked = []
-        for place, disk in enumerate(self._disks):
-            left = self._free[place] - disk.cost(need.size)
-            if left >= 0 and disk.size and not disk.problem and need.media_type in (None, disk.media_type):
-                far = disk.zone not in self._zones
-                rank = (disk.size, far) if disk.type.is_exclusive else (far, -self._sign * left / disk.size)
-                ranked.append((rank, place))
-        return [place for _, place in sorted(ranked)]
+
+def _best_first(
+    disks: list[Space], free: list[int], need: Need, strategy: StorageStrategy, zones: Collection[int]
+) -> list[int]:
+    """The places of the disks that could take the claim."""
+    ranked: list[tuple[float, float, int]] = []
+    for place, disk in enumerate(disks):
+        left = free[place] - disk.cost(need.size)
+        if left >= 0 and disk.size and not disk.problem and need.media_type in (None, disk.media_type):
+            far, share = disk.zone not in zones, left / disk.size
+            if disk.type.is_exclusive:
+                ranked.append((disk.size, far, place))
+            else:
+                ranked.append((far, -share if strategy is StorageStrategy.SPREAD else share, place))
+    return [place for _, _, place in sorted(ranked)]

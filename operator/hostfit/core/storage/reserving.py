@@ -45,6 +45,8 @@ def reserve(
             size=places[claim.volume][1],
             claim=claim.metadata.key,
             pod_uid=pod.uid if pod else None,
+            # It may have a PersistentVolume that our cache has yet to see.
+            published=claim.volume in made or None,
             time=now,
         )
         for claim in claims

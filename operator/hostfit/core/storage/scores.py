@@ -1,6 +1,5 @@
 """The disks' part of a node's score. Each part is from 0 to 1."""
 
-from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
 
 from hostfit.api.pools import PoolType
@@ -13,9 +12,9 @@ def disk_scores(
     strategy: StorageStrategy, needs: Sequence[Need], disks: Sequence[Space], zones: Collection[int]
 ) -> Iterator[float]:
     """How well the claims suit their disks, and, for a pod that has zones, how near those are."""
-    new: Counter[Space] = Counter()
+    new: dict[Space, int] = {}
     for need, disk in zip(needs, disks, strict=True):
-        new[disk] += need.size
+        new[disk] = new.get(disk, 0) + need.size
     suits = []
     for disk, size in new.items():
         used = min(max((disk.size - disk.free + size) / disk.size, 0.0), 1.0)

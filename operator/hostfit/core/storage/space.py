@@ -55,7 +55,10 @@ class NodeDisks(Struct, frozen=True):
         """Each volume counts once, whether the node, an order or a PersistentVolume tells of it."""
         if not (self.orders or persistent or resting):
             return self.spaces
-        charges = {name: Charge(order.disk, order.size) for name, order in self.creations.items()} | dict(persistent)
+        # Until an Undo is answered, the node may have made the volume and not yet told.
+        undoing = (order for order in self.orders if order.action is Action.UNDO and order.id not in self.results)
+        charges = {order.volume: Charge(order.disk, order.size) for order in (*self.creations.values(), *undoing)}
+        charges |= persistent
         owed: Counter[str] = Counter()
         for name, charge in charges.items():
             if name not in self.volumes:
