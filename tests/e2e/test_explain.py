@@ -5,8 +5,9 @@ import json
 import pytest
 import yaml
 
-from tests.e2e.kit import deployment, pod
+from tests.e2e.kit import deployment, pod, policy
 from tests.e2e.scheduling import ours, wait_outcome, why_pending
+from tests.e2e.storage_kit import MI, mount_tmpfs, pool, wait_disk
 from tests.lab.shell import wait_for
 
 pytestmark = pytest.mark.made_up_hardware
@@ -66,3 +67,34 @@ def test_it_refuses_where_the_stock_filters_do(lab, kit):
     first, second = explain(kit, "hungry")[0]["groups"]
     assert [shortage["resource"] for shortage in first["shortages"]] == ["cpu"] and len(first["reasons"]) == 1
     assert (second["nodes"], second["reasons"][0]) == (["node-2"], "the node is cordoned")
+
+
+def test_claims_get_disks_or_their_shortfall_and_a_volume_ties_its_pod(lab, kit):
+    path = mount_tmpfs(kit, "node-1", "/mnt/explained", "100M")
+    lab.apply(policy("explained", node="node-1", priority=10, storagePools=[pool("scratch", "Directory", path)]))
+    wait_disk(kit, "node-1", path, free=100 * MI)
+    local = {"apiVersion": "storage.k8s.io/v1", "kind": "StorageClass", "metadata": {"name": "explained"}}
+    local |= {"provisioner": "hostfit.io/local", "volumeBindingMode": "WaitForFirstConsumer"}
+    local["parameters"] = {"pool": "scratch"}
+    spec = {"storageClassName": "explained", "accessModes": ["ReadWriteOnce"]}
+    spec["resources"] = {"requests": {"storage": "60Mi"}}
+    claim = {"apiVersion": "v1", "kind": "PersistentVolumeClaim", "metadata": {"name": "data"}, "spec": spec}
+    user = pod("user", schedulerName="hostfit", volumes=[{"name": "a", "persistentVolumeClaim": {"claimName": "data"}}])
+    own = [{"name": "a", "ephemeral": {"volumeClaimTemplate": {"spec": spec}}}]
+    web = deployment(pod("web", schedulerName="hostfit", volumes=own), replicas=3)
+    text = yaml.safe_dump_all([local, claim, user, web])
+    single, several = wait_for("a fit", lambda: (a := explain(kit, "-f", "-", text=text))[0]["fits"] and a, 15)
+    here, there = single["groups"]
+    assert (here["nodes"], here["claims"][0]["disk"], single["notes"]) == (["node-1"], path, [])
+    assert there["reasons"] == ["the node has no storage pool scratch"] and several["replicas"]["fit"] == 1
+
+    for manifest in (local, claim, user):
+        lab.apply(manifest)
+    kit.later(lab.delete, "StorageClass", "explained")
+    kit.later(lab.delete, "PersistentVolumeClaim", "data")
+    kit.wait_phase("user", "Running", timeout=30)
+    # Once the pool is gone, nothing else deletes it.
+    kit.later(lab.delete, "PersistentVolume", lab.get("PersistentVolumeClaim", "data")["spec"]["volumeName"], wait=False)
+    output = kit.hostfit("explain", "-f", "-", text=text).stdout
+    assert f"claim data is on {path} of pool scratch" in output and "the claim data ties the pod to node-1" in output
+    assert f"needs 60Mi ({path} has 40Mi)" in output

@@ -40,21 +40,21 @@ def workloads_in(value: Any) -> Iterator[Workload]:
         yield _workload(value, _TEMPLATES.get(kind, ()))
 
 
-def _at(manifest: Any, *path: str) -> Any:
+def value_at(manifest: Any, *path: str) -> Any:
     for key in path:
         manifest = manifest.get(key) if isinstance(manifest, dict) else None
     return manifest
 
 
-def _without_nulls(value: Any) -> Any:
+def without_nulls(value: Any) -> Any:
     if isinstance(value, dict):
-        return {key: _without_nulls(item) for key, item in value.items() if item is not None}
-    return [_without_nulls(item) for item in value] if isinstance(value, list) else value
+        return {key: without_nulls(item) for key, item in value.items() if item is not None}
+    return [without_nulls(item) for item in value] if isinstance(value, list) else value
 
 
 def _workload(manifest: Json, path: tuple[str, ...]) -> Workload:
     prefix = "".join(f"{key}." for key in path)
-    spec = _without_nulls(_at(manifest, *path, "spec") or {})
+    spec = without_nulls(value_at(manifest, *path, "spec") or {})
     try:
         pod = msgspec.convert({"spec": spec}, Pod)
     except msgspec.ValidationError as error:
@@ -65,13 +65,13 @@ def _workload(manifest: Json, path: tuple[str, ...]) -> Workload:
         if not container.name:
             raise ValueError(f"{prefix}spec: each container needs a name")
     for group in ("initContainers", "containers"):
-        for number, listed in enumerate(_at(manifest, *path, "spec", group) or ()):
+        for number, listed in enumerate(value_at(manifest, *path, "spec", group) or ()):
             if typos := set(listed.get("resources") or ()) - {"limits", "requests", "claims"}:
                 raise ValueError(
                     f"{prefix}spec.{group}[{number}].resources.{min(map(str, typos))}: write limits or requests"
                 )
-    wanted = _at(manifest, "spec", "parallelism" if manifest.get("kind") == "Job" else "replicas")
+    wanted = value_at(manifest, "spec", "parallelism" if manifest.get("kind") == "Job" else "replicas")
     if wanted is not None and (not isinstance(wanted, int) or wanted < 0):
         raise ValueError(f"spec.replicas: {wanted!r} is no number of pods")
-    name, namespace = (str(_at(manifest, "metadata", key) or "") for key in ("name", "namespace"))
+    name, namespace = (str(value_at(manifest, "metadata", key) or "") for key in ("name", "namespace"))
     return Workload(name, namespace, pod, 1 if wanted is None else wanted, manifest, spec)

@@ -15,16 +15,19 @@ from hostfit.api.names import SCHEDULER_NAME
 from hostfit.api.quantity import format_bytes
 from hostfit.api.selector import LabelSelector
 from hostfit.api.topologystatus import TopologyStatus
+from hostfit.cli.claims import plans_of, read_listing
 from hostfit.cli.cluster import list_ours, read_statuses
 from hostfit.cli.simulation import refusal_json
 from hostfit.cli.subjects import Subject
 from hostfit.cli.terminal import print_table, printable
 from hostfit.core import stock
 from hostfit.core.admission import Refusal
-from hostfit.core.explanation import Cluster, Group, KnownPod, grouped
+from hostfit.core.claimplans import Listing, Plans
+from hostfit.core.explanation import Cluster, Group, KnownPod, grouped, replicas_that_fit
 from hostfit.core.fit import Block
 from hostfit.core.nodes import node_facts
 from hostfit.core.pods import facts_of
+from hostfit.core.storage.packing import DiskShortfall
 from hostfit.kube.client import Client
 
 T = TypeVar("T")
@@ -34,14 +37,17 @@ _UNFINISHED = "status.phase!=Succeeded,status.phase!=Failed"
 
 async def answers_to(client: Client, subjects: Sequence[Subject], default_namespace: str) -> list[Json]:
     answers, cluster = [], None
+    forbidden: list[str] = []
+    subjects = [subject._replace(namespace=subject.namespace or default_namespace) for subject in subjects]
     for subject in subjects:
-        subject = subject._replace(namespace=subject.namespace or default_namespace)
         answer = {"kind": subject.kind, "namespace": subject.namespace, "name": subject.name}
         if subject.exists and subject.kind == "Pod" and subject.pod.facts.node:
             answers.append(answer | {"bound": await _whereabouts(client, subject), "notes": []})
         else:
-            cluster = cluster or await _read_cluster(client)
-            answers.append(answer | _prospects(cluster, subject))
+            if cluster is None:
+                listing, forbidden = await read_listing(client, subjects, default_namespace)
+                cluster = await _read_cluster(client, listing)
+            answers.append(answer | _prospects(cluster, subject, forbidden))
     return answers
 
 
@@ -57,7 +63,7 @@ def _readable(read: Callable[[T], U], items: Sequence[T]) -> Iterator[U]:
             _warn(error)
 
 
-async def _read_cluster(client: Client) -> Cluster:
+async def _read_cluster(client: Client, listing: Listing) -> Cluster:
     # Pods are read last, so that one that is bound meanwhile counts as on its way.
     statuses = await read_statuses(client, skip=_warn)
     nodes, pods = await client.list(kinds.NODE), await client.list(kinds.POD, None, fieldSelector=_UNFINISHED)
@@ -65,38 +71,40 @@ async def _read_cluster(client: Client) -> Cluster:
         _readable(stock.decode_node, nodes),
         _readable(node_facts, statuses),
         _readable(lambda body: KnownPod(facts_of(decode_pod(body)), stock.decode_pod(body)), pods),
+        listing,
     )
 
 
-def _prospects(cluster: Cluster, subject: Subject) -> Json:
+def _prospects(cluster: Cluster, subject: Subject, forbidden: Sequence[str]) -> Json:
     own = _own_pods(cluster, subject)
-    placed = own if subject.exists else 0
+    placed = len(own) if subject.exists else 0
+    plans = plans_of(cluster, subject, own if subject.exists else ())
     to_place = 1 if subject.replicas is None else max(subject.replicas - placed, 0)
-    findings = cluster.judge(subject.pod, to_place)
+    findings = cluster.judge(subject.pod, to_place, plans)
     answer: Json = {
         "fits": any(finding.fits for finding in findings.values()),
         "groups": [_group_json(group, subject.replicas is not None) for group in grouped(findings)],
-        "notes": list(_notes(subject, own - placed)),
+        "notes": list(_notes(subject, len(own) - placed, plans, forbidden)),
     }
     if subject.replicas is not None:
-        room = sum(finding.copies for finding in findings.values())
-        answer["replicas"] = {"wanted": subject.replicas, "placed": placed, "fit": min(room, to_place)}
+        room = replicas_that_fit(findings, to_place, plans)
+        answer["replicas"] = {"wanted": subject.replicas, "placed": placed, "fit": room}
     return answer
 
 
-def _own_pods(cluster: Cluster, subject: Subject) -> int:
-    """How many of the workload's pods have a node."""
+def _own_pods(cluster: Cluster, subject: Subject) -> list[str]:
+    """The workload's pods that have a node."""
     if subject.replicas is None:
-        return 0
+        return []
     try:
         selector = LabelSelector.model_validate(subject.manifest["spec"].get("selector"))
     except ValidationError:  # A Job that is not created yet has none.
-        return 0
+        return []
     pods = (pod.facts for pod in cluster.pods if pod.facts.namespace == subject.namespace)
-    return sum(1 for pod in pods if pod.node and not pod.deleting and selector.matches(dict(pod.labels)))
+    return [pod.name for pod in pods if pod.node and not pod.deleting and selector.matches(dict(pod.labels))]
 
 
-def _notes(subject: Subject, earlier_pods: int) -> Iterator[str]:
+def _notes(subject: Subject, earlier_pods: int, plans: Plans, forbidden: Sequence[str]) -> Iterator[str]:
     spec = subject.view.spec
     if spec.node_name:
         yield "nodeName bypasses every scheduler, so the pod goes to that node whether it fits or not"
@@ -105,9 +113,12 @@ def _notes(subject: Subject, earlier_pods: int) -> Iterator[str]:
             f"its scheduler is {spec.scheduler_name or 'default-scheduler'}, which does not look at zones. "
             f"These answers hold with schedulerName: {SCHEDULER_NAME}"
         )
-    unjudged = stock.not_judged(subject.pod.stock)
-    if subject.kind == "StatefulSet" and subject.manifest["spec"].get("volumeClaimTemplates"):
-        unjudged = list(dict.fromkeys([*unjudged, "volume claims"]))
+    if subject.unknown_keys:
+        yield f"unknown fields are ignored: {some(subject.unknown_keys, 8)}"
+    if forbidden and subject.has_claims:
+        yield f"you may not list {' or '.join(forbidden)}, so its claims are judged only in part"
+    unjudged = [name for name in stock.not_judged(subject.pod.stock) if name != stock.VOLUME_CLAIMS]
+    unjudged += [stock.VOLUME_CLAIMS] * (plans.first.has_unjudged or plans.usual.has_unjudged)
     if unjudged:
         yield f"not judged, so the scheduler may still refuse a node: {', '.join(unjudged)}"
     if earlier_pods:
@@ -119,17 +130,35 @@ def _group_json(group: Group, with_copies: bool) -> Json:
     entry: Json = {"nodes": group.nodes, "fits": finding.fits, "reasons": []}
     if finding.fits:
         entry["containers"] = [{"name": name, "zones": zones} for name, zones in finding.zones]
+        entry["claims"] = [
+            {"name": one.claim, "pool": one.pool, "disk": one.path, "zone": one.zone, "new": one.is_new}
+            for one in finding.disks
+        ]
     if with_copies:
         entry["replicas"] = finding.copies
     if objection := finding.objection:
         entry["reasons"] += objection.reasons
         entry["shortages"] = [_shortage_json(shortage) for shortage in objection.shortages]
+    entry["reasons"] += finding.claim_objections
     if obstacle := finding.obstacle:
         entry["reasons"].append(str(obstacle))
-        entry["unsettled"] = obstacle.block is Block.UNSETTLED and not objection
+        entry["unsettled"] = obstacle.block is Block.UNSETTLED and not (objection or finding.claim_objections)
         if isinstance(obstacle.refusal, Refusal):
             entry["refusal"] = refusal_json(obstacle.refusal)
+        elif obstacle.refusal:
+            entry["diskShortfall"] = _disk_shortfall_json(obstacle.refusal)
     return entry
+
+
+def _disk_shortfall_json(short: DiskShortfall) -> Json:
+    return {
+        "pool": short.pool,
+        "needs": [{"size": need.size, "mediaType": need.media_type} for need in short.needs],
+        "disks": [
+            {"disk": one.path, "size": one.size, "free": one.free, "mediaType": one.media_type, "problem": one.problem}
+            for one in short.spaces
+        ],
+    }
 
 
 def _shortage_json(shortage: stock.Shortage) -> Json:
@@ -198,6 +227,10 @@ def _rows(group: Json) -> Iterator[list[str]]:
         verdict = f"yes ({group['replicas']})" if "replicas" in group else "yes"
         places = [f"{one['name']} in {_zones(one['zones'])}" for one in group["containers"] if one["zones"]]
         details = [", ".join(places) or "tied to no zone"]
+        for one in group["claims"]:
+            details.append(
+                f"claim {one['name']} {'gets' if one['new'] else 'is on'} {one['disk']} of pool {one['pool']}"
+            )
     yield [some(group["nodes"], 3), verdict, details[0]]
     yield from (["", "", detail] for detail in details[1:])
 

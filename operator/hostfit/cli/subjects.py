@@ -1,6 +1,7 @@
 """The pods that `explain` is asked about, from a file or from the cluster."""
 
 import re
+from collections.abc import Mapping
 from typing import NamedTuple
 
 import msgspec
@@ -9,8 +10,11 @@ from msgspec.structs import replace
 from hostfit.api import kinds
 from hostfit.api.base import Json
 from hostfit.api.builtin import Pod, decode_pod
+from hostfit.api.claimfiles import claim_in, class_in, ephemeral_templates, manifests_in, set_templates
+from hostfit.api.claims import Claim
 from hostfit.api.conditions import some
 from hostfit.api.documents import DocumentError
+from hostfit.api.spelling import POD_SPEC, unknown_keys
 from hostfit.api.workloads import Workload, workloads_in
 from hostfit.cli.documents import display_name, read_documents
 from hostfit.core import stock
@@ -52,21 +56,40 @@ class Subject(NamedTuple):
     manifest: Json
     replicas: int | None = None
     exists: bool = False
+    ephemeral_templates: Mapping[str, Claim] = {}
+    set_templates: Mapping[str, Claim] = {}
+    claims_beside: tuple[Claim, ...] = ()
+    """Those in the same file."""
+    classes_beside: tuple[Json, ...] = ()
+    unknown_keys: tuple[str, ...] = ()
+
+    @property
+    def has_claims(self) -> bool:
+        return bool(self.set_templates or self.view.claim_names)
 
 
 def subjects_in(file: str) -> list[Subject]:
     subjects: list[Subject] = []
+    claims: list[Claim] = []
+    classes: list[Json] = []
     documents = read_documents(file)
     for document in documents:
         try:
-            subjects += map(_subject, workloads_in(document.value))
+            for workload in workloads_in(document.value):
+                place = "spec" if workload.manifest.get("kind", "Pod") == "Pod" else "template.spec"
+                unknown = tuple(unknown_keys(workload.spec, POD_SPEC, place))
+                subjects.append(_subject(workload)._replace(unknown_keys=unknown))
+            claims += map(claim_in, manifests_in(document.value, kinds.CLAIM.kind))
+            for manifest in manifests_in(document.value, kinds.STORAGE_CLASS.kind):
+                class_in(manifest)  # Refuses a bad one here, where the error can still get its place.
+                classes.append(manifest)
         except ValueError as error:
             raise DocumentError(f"{document.place}: {error}") from error
     if not subjects:
         found = sorted({repr(one.value.get("kind")) for one in documents if isinstance(one.value, dict)})
         detail = f". Its kinds: {some(found, 8)}" if found else ""
         raise HostfitError(f"{display_name(file)} has no Pod, and no workload that makes one{detail}")
-    return subjects
+    return [one._replace(claims_beside=tuple(claims), classes_beside=tuple(classes)) for one in subjects]
 
 
 async def subject_named(client: Client, text: str, namespace: str) -> Subject:
@@ -84,7 +107,8 @@ async def subject_named(client: Client, text: str, namespace: str) -> Subject:
         if kind is kinds.POD:
             view = decode_pod(body)
             pod = KnownPod(facts_of(view), stock.decode_pod(body))
-            return Subject(kind.kind, name, namespace, view, pod, manifest, exists=True)
+            templates = ephemeral_templates(manifest["spec"])
+            return Subject(kind.kind, name, namespace, view, pod, manifest, exists=True, ephemeral_templates=templates)
         return _subject(next(workloads_in(manifest)))._replace(exists=True)
     except ValueError as error:
         raise HostfitError(f"cannot read the {kind.kind} {name}: {error}") from error
@@ -101,4 +125,7 @@ def _subject(workload: Workload) -> Subject:
     known = KnownPod(facts_of(workload.pod), pod)
     requests_of(pod)  # Refuses a bad overhead here, where the error can still get its place.
     replicas = None if kind in ("Pod", "PodTemplate", "DaemonSet", "CronJob") else workload.replicas
-    return Subject(kind, workload.name, workload.namespace, workload.pod, known, workload.manifest, replicas)
+    subject = Subject(kind, workload.name, workload.namespace, workload.pod, known, workload.manifest, replicas)
+    return subject._replace(
+        ephemeral_templates=ephemeral_templates(workload.spec), set_templates=set_templates(workload)
+    )

@@ -1,0 +1,66 @@
+"""Finds the keys of a pod's spec that Kubernetes does not know, as far down as they bear on placement."""
+
+from collections.abc import Iterator
+from difflib import get_close_matches
+from typing import Any
+
+Keys = dict[str, Any]
+
+
+def _keys(plain: str = "", **nested: Keys) -> Keys:
+    return dict.fromkeys(plain.split()) | nested
+
+
+_CONTAINER = _keys(
+    "name image command args workingDir envFrom env resources resizePolicy restartPolicy restartPolicyRules "
+    "volumeMounts volumeDevices livenessProbe readinessProbe startupProbe lifecycle terminationMessagePath "
+    "terminationMessagePolicy imagePullPolicy securityContext stdin stdinOnce tty",
+    ports=_keys("name hostPort containerPort protocol hostIP"),
+)
+_EXPRESSION = _keys("key operator values")
+_RULES = _keys("requiredDuringSchedulingIgnoredDuringExecution preferredDuringSchedulingIgnoredDuringExecution")
+_REQUIRED = _keys(nodeSelectorTerms=_keys(matchExpressions=_EXPRESSION, matchFields=_EXPRESSION))
+CLAIM_SPEC = _keys(
+    "accessModes selector volumeName storageClassName volumeMode dataSource dataSourceRef volumeAttributesClassName",
+    resources=_keys("limits requests"),
+)
+_VOLUME = _keys(
+    "name hostPath emptyDir secret configMap projected downwardAPI csi image nfs iscsi fc gitRepo glusterfs rbd cephfs "
+    "cinder flexVolume flocker gcePersistentDisk awsElasticBlockStore azureFile azureDisk vsphereVolume quobyte "
+    "photonPersistentDisk portworxVolume scaleIO storageos",
+    persistentVolumeClaim=_keys("claimName readOnly"),
+    ephemeral=_keys(volumeClaimTemplate=_keys("metadata", spec=CLAIM_SPEC)),
+)
+POD_SPEC = _keys(
+    "ephemeralContainers restartPolicy terminationGracePeriodSeconds activeDeadlineSeconds dnsPolicy nodeSelector "
+    "serviceAccountName serviceAccount automountServiceAccountToken nodeName hostNetwork hostPID hostIPC hostUsers "
+    "shareProcessNamespace securityContext imagePullSecrets hostname hostnameOverride subdomain schedulerName "
+    "hostAliases priorityClassName priority dnsConfig readinessGates runtimeClassName enableServiceLinks "
+    "preemptionPolicy overhead topologySpreadConstraints setHostnameAsFQDN os schedulingGates resourceClaims",
+    containers=_CONTAINER,
+    initContainers=_CONTAINER,
+    volumes=_VOLUME,
+    resources=_keys("limits requests claims"),
+    tolerations=_keys("key operator value effect tolerationSeconds"),
+    affinity=_keys(
+        nodeAffinity=_RULES | _keys(requiredDuringSchedulingIgnoredDuringExecution=_REQUIRED),
+        podAffinity=_RULES,
+        podAntiAffinity=_RULES,
+    ),
+)
+
+
+def unknown_keys(value: Any, known: Keys, place: str) -> Iterator[str]:
+    """Their places. They may be a later Kubernetes', but one that is nearly a known key raises ValueError."""
+    if isinstance(value, list):
+        for number, item in enumerate(value):
+            yield from unknown_keys(item, known, f"{place}[{number}]")
+    elif isinstance(value, dict):
+        for key, item in value.items():
+            if key not in known:
+                spellings = {name.lower(): name for name in known}
+                if close := get_close_matches(str(key).lower(), spellings, 1, 0.85):
+                    raise ValueError(f"{place}.{key}: unknown field: write {spellings[close[0]]}")
+                yield f"{place}.{key}"
+            elif known[key]:
+                yield from unknown_keys(item, known[key], f"{place}.{key}")
