@@ -4,7 +4,7 @@ import argparse
 import os
 import sys
 
-from tests.bench import binding, devices, extender, proxy, status
+from tests.bench import binding, claims, devices, extender, proxy, status
 from tests.bench.machine import describe_hardware
 from tests.bench.table import render
 from tests.lab.shell import LabError
@@ -14,6 +14,7 @@ SUITES = {
     "proxy": proxy.measure,
     "status": status.measure,
     "extender": extender.measure,
+    "claims": claims.measure,
     "binding": binding.measure,
 }
 PEERS = ("generic-device-plugin", "open-local")

@@ -19,7 +19,7 @@ from tests.lab.shell import LabError, run, say
 
 NODES = BURST = 1000
 WORKLOADS = 10
-RUNS = 2
+RUNS = 5
 _SELECTOR = "labelSelector=burst"
 
 
@@ -66,5 +66,5 @@ def measure(_):
     with empty_cluster() as cluster:
         load(cluster, map(Machine, range(NODES)), schedulable=True)
         runs = [(_rate(cluster, True), _rate(cluster, False)) for _ in range(RUNS)]
-    ours, stock = map(statistics.mean, zip(*runs, strict=True))
+    ours, stock = map(statistics.median, zip(*runs, strict=True))
     yield Row(f"Pods bound, {NODES:,} nodes", "a second", ShareOfPeer(0.5), ours, stock)

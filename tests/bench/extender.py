@@ -47,9 +47,15 @@ class Caller:
             raise LabError(f"{path} answered {response.status}: {reply[:200]!r}")
         return json.loads(reply), elapsed * 1000
 
+    def _body(self, manifest):
+        return json.dumps({"Pod": manifest, "NodeNames": self._names}).encode()
+
+    def fitting(self, manifest):
+        return self.send("/scheduler/predicates", self._body(manifest))[0]["NodeNames"]
+
     def place(self, manifest):
         """Milliseconds for filter plus prioritize, each of all nodes."""
-        body = json.dumps({"Pod": manifest, "NodeNames": self._names}).encode()
+        body = self._body(manifest)
         filtered, filter_ms = self.send("/scheduler/predicates", body)
         scores, score_ms = self.send("/scheduler/priorities", body)
         if filtered.get("Error") or not filtered.get("NodeNames") or len(scores) != len(self._names):

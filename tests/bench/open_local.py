@@ -1,15 +1,10 @@
 """What open-local's extender needs in order to place one LVM claim on the fleet."""
 
-import random
-
-from tests.bench.fleet import GIB, pod
+from tests.bench.groups import claim, group_size, pod_with_claim, storage_class
 from tests.bench.loading import in_parallel
 
 STORAGES = "/apis/csi.aliyun.com/v1alpha1/nodelocalstorages"
-POD = pod(
-    "database",
-    {"containers": [{"name": "main"}], "volumes": [{"name": "data", "persistentVolumeClaim": {"claimName": "data"}}]},
-)
+POD = pod_with_claim("data")
 
 
 def _definition(group, version, kind, plural, scope="Cluster"):
@@ -34,31 +29,15 @@ def load(cluster, machines):
         _definition(*snapshots, "VolumeSnapshot", "volumesnapshots", "Namespaced"),
         _definition(*snapshots, "VolumeSnapshotContent", "volumesnapshotcontents"),
         _definition(*snapshots, "VolumeSnapshotClass", "volumesnapshotclasses"),
-        {
-            "apiVersion": "storage.k8s.io/v1",
-            "kind": "StorageClass",
-            "metadata": {"name": "open-local"},
-            "provisioner": "local.csi.aliyun.com",
-            "parameters": {"volumeType": "LVM"},
-            "volumeBindingMode": "WaitForFirstConsumer",
-        },
-        {
-            "apiVersion": "v1",
-            "kind": "PersistentVolumeClaim",
-            "metadata": {"name": "data"},
-            "spec": {
-                "storageClassName": "open-local",
-                "accessModes": ["ReadWriteOnce"],
-                "resources": {"requests": {"storage": "150Gi"}},
-            },
-        },
+        storage_class("open-local", "local.csi.aliyun.com", volumeType="LVM"),
+        claim("data", "open-local"),
     )
     cluster.host.wait_for("NodeLocalStorage", lambda: cluster.request("GET", STORAGES))
     in_parallel(lambda machine: cluster.request("POST", STORAGES, _storage(machine.name)), machines)
 
 
 def _storage(node):
-    size = random.Random(node).randint(100, 1000) * GIB
+    size = group_size(node)
     group = {"name": "pool", "total": size, "available": size, "allocatable": size}
     return {
         "apiVersion": "csi.aliyun.com/v1alpha1",

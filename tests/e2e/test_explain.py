@@ -94,7 +94,9 @@ def test_claims_get_disks_or_their_shortfall_and_a_volume_ties_its_pod(lab, kit)
     kit.later(lab.delete, "PersistentVolumeClaim", "data")
     kit.wait_phase("user", "Running", timeout=30)
     # Once the pool is gone, nothing else deletes it.
-    kit.later(lab.delete, "PersistentVolume", lab.get("PersistentVolumeClaim", "data")["spec"]["volumeName"], wait=False)
+    kit.later(
+        lab.delete, "PersistentVolume", lab.get("PersistentVolumeClaim", "data")["spec"]["volumeName"], wait=False
+    )
     output = kit.hostfit("explain", "-f", "-", text=text).stdout
     assert f"claim data is on {path} of pool scratch" in output and "the claim data ties the pod to node-1" in output
     assert f"needs 60Mi ({path} has 40Mi)" in output
