@@ -34,7 +34,6 @@ class NodeDisks:
         """`use` runs after each Create, and `check` after each Delete. Returns the number of steps killed at."""
         rounds = self._ask([order("Create", 1, disk, size), order("Delete", 1, disk)], use=use, check=check)
         for created, deleted in rounds:
-            assert [result.get("error") for result in created["results"] + deleted["results"]] == [None, None]
             assert [volume["name"] for volume in created["volumes"]] == [name(1)]
             assert created["disks"][0]["free"] == created["disks"][0]["size"] - created["volumes"][0]["size"]
             assert not deleted["volumes"] and deleted["disks"][0]["free"] == deleted["disks"][0]["size"] > 0

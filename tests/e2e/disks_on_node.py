@@ -72,7 +72,9 @@ def crash_everywhere(request):
             died = in_child(request, [order], step) is None
             killed = killed or died
             reports.append(in_child(request, [order]))
-            assert os.system(script) == 0, f"{script!r} after a kill at step {step} of {order['action']}"
+            when = f"after a kill at step {step} of {order['action']}"
+            assert not (error := reports[-1]["results"][0].get("error")), f"{error} {when}"
+            assert os.system(script) == 0, f"{script!r} {when}"
         rounds.append(reports)
     return rounds
 

@@ -1,0 +1,1 @@
+"""LVM on a kernel that has device-mapper, in a virtual machine."""
