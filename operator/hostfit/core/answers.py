@@ -39,6 +39,12 @@ class Answers:
         self._tallies: dict[str, Tally | None] = {}
         accounts.listeners.append(self._forget)
 
+    def prepare(self) -> None:
+        """Does ahead what the first pods would wait for."""
+        for node in self._accounts.nodes:
+            if outlook := self._accounts.outlook(node):
+                self._tallies[node] = tally_of(outlook)
+
     def of(self, pod: PodFacts, nodes: Iterable[str], needs: Needs = ()) -> dict[str, Answer]:
         accounts, known = self._accounts, self._known((pod.demand, needs))
         answers = {node: known.get(node, _UNKNOWN) for node in nodes}

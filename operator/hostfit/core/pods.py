@@ -1,11 +1,13 @@
 """What scheduling needs to know of a pod."""
 
+import functools
 import sys
 from typing import NamedTuple
 
+import msgspec
 from msgspec import Struct
 
-from hostfit.api.builtin import Pod
+from hostfit.api.builtin import Pod, PodSpec
 from hostfit.core.admission import Demand, Reason, demand_of
 from hostfit.core.sharing import shared
 
@@ -41,6 +43,17 @@ class PodFacts(Struct, frozen=True, gc=False):
         return f"{self.namespace}/{self.name}"
 
 
+def _demand(spec: PodSpec) -> Demand:
+    """Each call and event of each replica brings the same containers, so they are read once."""
+    asked = PodSpec(init_containers=spec.init_containers, containers=spec.containers, resources=spec.resources)
+    return _demand_in(msgspec.json.encode(asked))
+
+
+@functools.lru_cache(maxsize=1024)
+def _demand_in(spec: bytes) -> Demand:
+    return shared(demand_of(msgspec.json.decode(spec, type=PodSpec)))
+
+
 def facts_of(pod: Pod) -> PodFacts:
     """Raises ValueError for resources that the API server would refuse."""
     metadata, spec, status = pod.metadata, pod.spec, pod.status
@@ -51,7 +64,7 @@ def facts_of(pod: Pod) -> PodFacts:
         uid=metadata.uid,
         namespace=sys.intern(metadata.namespace),
         name=metadata.name,
-        demand=shared(demand_of(spec)),
+        demand=_demand(spec),
         node=sys.intern(spec.node_name),
         priority=spec.priority,
         labels=shared(tuple(metadata.labels.items())),

@@ -33,6 +33,7 @@ async def run(access: Access, options: Options, tls: ssl.SSLContext | None, stop
         async def once_synced() -> None:
             for informer in watches.informers:
                 await informer.synced.wait()
+            answers.prepare()
             # A full collection would walk the whole cache, in the middle of some call.
             gc.freeze()
             waker.wake_all(options.scheduler_name)
