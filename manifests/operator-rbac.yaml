@@ -10,10 +10,10 @@ metadata:
   name: hostfit-operator
 rules:
   - apiGroups: [hostfit.io]
-    resources: [hostpathdevices, topologypolicies]
-    verbs: [list, watch]
+    resources: [hostpathdevices, topologypolicies, clustertargets]
+    verbs: [get, list, watch]
   - apiGroups: [hostfit.io]
-    resources: [hostpathdevices/status, topologypolicies/status, topologystatuses/status]
+    resources: [hostpathdevices/status, topologypolicies/status, clustertargets/status, topologystatuses/status]
     verbs: [patch]
   - apiGroups: [hostfit.io]
     resources: [topologystatuses]

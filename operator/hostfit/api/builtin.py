@@ -16,6 +16,7 @@ class View(msgspec.Struct, rename="camel", frozen=True, gc=False, kw_only=True):
 class Annotations(View, frozen=True):
     static_uid: str | None = msgspec.field(name="kubernetes.io/config.mirror", default=None)
     predicted: str | None = msgspec.field(name=names.PREDICTED_ZONES, default=None)
+    hold: str | None = msgspec.field(name=names.HOLD, default=None)
 
 
 class Meta(View, frozen=True):

@@ -7,6 +7,7 @@ import yaml
 
 from hostfit.api import kinds
 from hostfit.api.base import Json, Resource
+from hostfit.api.clustertarget import ClusterTarget
 from hostfit.api.hostpathdevice import HostPathDevice
 from hostfit.api.names import GROUP, NAME_LABEL, VERSION
 from hostfit.api.topologypolicy import TopologyPolicy
@@ -59,6 +60,20 @@ DEFINITIONS = (
             _column("Disabled", ".status.disabledNodes", "integer"),
             _AGE,
             _column("Driver", ".spec.driver", wide=True),
+            _MESSAGE,
+        ),
+    ),
+    Definition(
+        kinds.CLUSTER_TARGET,
+        ClusterTarget,
+        "ct",
+        (
+            _READY,
+            _column("Reachable", '.status.conditions[?(@.type=="Reachable")].status'),
+            _column("Placement", ".status.placement"),
+            _column("Priority", ".spec.priority", "integer"),
+            _column("Pods", ".status.pods", "integer"),
+            _AGE,
             _MESSAGE,
         ),
     ),

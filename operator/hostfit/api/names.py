@@ -22,6 +22,28 @@ EXTENDER_PORT = 23000
 PREDICTED_ZONES = f"{GROUP}/predicted-zones"
 RETRY_ANNOTATION = f"{GROUP}/retry-at"
 
+BURST_LABEL = f"{GROUP}/burst"
+TARGET = f"{GROUP}/target"
+"""The label and taint of a virtual node, and the annotation of a pod on one."""
+TARGET_ANSWERS = f"{GROUP}/target-answers"
+LEFT_BECAUSE = f"{GROUP}/left-because"
+LIFTED_LIMITS = f"{GROUP}/lifted-limits"
+REMOTE_CLUSTER_ID = f"{GROUP}/remote-cluster-id"
+REMOTE_NAMESPACE = f"{GROUP}/remote-namespace"
+REMOTE_POD = f"{GROUP}/remote-pod"
+REMOTE_UID = f"{GROUP}/remote-uid"
+REMOTE_NODE = f"{GROUP}/remote-node"
+
+# In the cluster that takes the pod.
+SOURCE_LABEL = f"{GROUP}/source"
+SOURCE_POD = f"{GROUP}/source-pod"
+SOURCE_UID = f"{GROUP}/source-uid"
+HOLD = f"{GROUP}/hold"
+HELD = "Held"
+"""The reason in a candidate's PodScheduled condition, whose message is then the node."""
+GUEST_CLASS = "hostfit-guest"
+ACCOUNT_LABEL = f"{GROUP}/account"
+
 NAME_LABEL = "app.kubernetes.io/name"
 COMPONENT_LABEL = "app.kubernetes.io/component"
 MANAGED_BY_LABEL = "app.kubernetes.io/managed-by"

@@ -6,6 +6,7 @@ from typing import Annotated, Literal
 from pydantic import ConfigDict
 
 from hostfit.api.base import Model, cel, checked
+from hostfit.api.names import TARGET
 
 
 class Requirement(Model):
@@ -47,5 +48,6 @@ class LabelSelector(Model):
 
 
 def selects_node(selector: LabelSelector | None, labels: Mapping[str, str]) -> bool:
-    """The agent runs on Linux alone, so no selector reaches another node."""
-    return labels.get("kubernetes.io/os", "linux") == "linux" and (selector is None or selector.matches(labels))
+    """The agent runs on real Linux nodes alone, so no selector reaches another."""
+    can_run_agent = labels.get("kubernetes.io/os", "linux") == "linux" and TARGET not in labels
+    return can_run_agent and (selector is None or selector.matches(labels))

@@ -7,13 +7,20 @@ from typing import Annotated
 import typer
 
 from hostfit import __version__
-from hostfit.cli import explain, migrate, processes, simulate, top
+from hostfit.cli import explain, logs, migrate, processes, simulate, target_account, top
 from hostfit.cli.terminal import printable
 from hostfit.errors import HostfitError
 
 app = typer.Typer(no_args_is_help=True, pretty_exceptions_enable=False)
 
-for command in (explain.explain, top.top, simulate.simulate, simulate.snapshot):
+for command in (
+    explain.explain,
+    top.top,
+    logs.logs,
+    simulate.simulate,
+    simulate.snapshot,
+    target_account.target_account,
+):
     app.command()(command)
 app.command("import")(migrate.import_)
 for process in (processes.operator, processes.agent, processes.disks, processes.extender, processes.podresources_proxy):

@@ -14,6 +14,7 @@ from hostfit.controller.status_service import StatusService
 from hostfit.kube.access import Access
 from hostfit.kube.client import Client
 from hostfit.kube.probes import dead_watches, probe_app, serving
+from hostfit.multicluster.logs import LOGS_PATH, LogRelay
 
 
 def _settings() -> kopf.OperatorSettings:
@@ -67,6 +68,7 @@ async def run(access: Access, options: Options, stopping: asyncio.Event) -> None
         status = StatusService(operator.fleet, distrust=lambda: not_ready() or not_live())
         routes = probe_app(not_live, not_ready)
         routes.router.add_get("/cluster/status", status.over_http)
+        routes.router.add_get(LOGS_PATH, LogRelay(client, options.namespace).handle)
         async with serving(routes, options.port), status.over_grpc(options.grpc_port), asyncio.TaskGroup() as tasks:
             reconciling = tasks.create_task(operator.run())
             watching = tasks.create_task(_run_kopf(operator, access, stopping))

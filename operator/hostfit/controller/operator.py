@@ -17,6 +17,7 @@ from hostfit.controller.loss.rejected import RejectedPods
 from hostfit.controller.nodes import reconcile_node
 from hostfit.controller.policies import reconcile_policy
 from hostfit.controller.scheduler import Scheduler
+from hostfit.controller.targets import ClusterTargets
 from hostfit.kube.children import Children
 from hostfit.kube.client import Client
 from hostfit.kube.informer import Informer
@@ -33,8 +34,9 @@ class Operator:
         self.synced = asyncio.Event()
 
         guards, scheduler = Guards(fleet), Scheduler(fleet, install)
+        targets = ClusterTargets(client, install, STATUS_PAUSE_SECONDS)
         # These run their own watches, which neither the start nor the probes depend on.
-        self._extras = (guards, LostHolders(fleet), RejectedPods(fleet))
+        self._extras = (guards, LostHolders(fleet), RejectedPods(fleet), targets.proxy)
 
         nodes = WorkQueue("node", partial(reconcile_node, fleet), workers=8)
         devices = WorkQueue("HostPathDevice", partial(reconcile_device, fleet, guards), 2, STATUS_PAUSE_SECONDS)
@@ -49,11 +51,25 @@ class Operator:
         for child in children:
             fleet.wishes_changed.listeners.append(child.queue.add)
 
-        self.users_kinds: dict[str, Informer[Any]] = {i.kind.plural: i for i in (fleet.devices, fleet.policies)}
-        self._watched: list[Informer[Any]] = [fleet.nodes, fleet.reports, fleet.agents, scheduler.pods]
+        written_by_users: list[Informer[Any]] = [fleet.devices, fleet.policies, targets.informer]
+        self.users_kinds = {informer.kind.plural: informer for informer in written_by_users}
+        self._watched: list[Informer[Any]] = [
+            fleet.nodes,
+            fleet.reports,
+            fleet.agents,
+            scheduler.pods,
+            targets.proxy.nodes,
+        ]
         self._watched += [child.informer for child in children]
         self._relists = WorkQueue("list", self._relist, workers=2, pause=0.05)
-        self._queues = [nodes, devices, policies, scheduler.upgrades, *(child.queue for child in children)]
+        self._queues = [
+            nodes,
+            devices,
+            policies,
+            targets.queue,
+            scheduler.upgrades,
+            *(child.queue for child in children),
+        ]
 
     @property
     def informers(self) -> list[Informer[Any]]:

@@ -10,7 +10,7 @@ from hostfit.kube.events import record_event
 from hostfit.kube.informer import Informer
 from hostfit.kube.status import timestamp, write_status
 
-_WARNINGS = {"RegistrationFailed", "StatusUnreadable"}
+_WARNINGS = {"RegistrationFailed", "StatusUnreadable", "Unreachable", "CredentialsRefused", "RightsMissing"}
 
 
 async def publish(

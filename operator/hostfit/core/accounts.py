@@ -29,7 +29,7 @@ class Account:
         self.reserved: dict[str, PodFacts] = {}
         self.nominated: dict[str, PodFacts] = {}
         self.held: dict[str, PodFacts] = {}
-        """Pods that keep their room here while their volumes are made."""
+        """Pods that keep their room here while their volumes are made, or while they are candidates."""
         self.charges: dict[str, Charge] = {}
         """By name, its PersistentVolumes."""
         self.resting_disks: frozenset[str] = frozenset()
@@ -95,6 +95,7 @@ class Accounts:
         self._reserved_on: dict[str, str] = {}
         self._held_on: dict[str, str] = {}
         self._ordered_on: dict[str, str] = {}
+        self._offered_on: dict[str, str] = {}
         self._unbound: dict[str, PodFacts] = {}
 
     def outlook(self, node: str, pod: PodFacts | None = None) -> Outlook | None:
@@ -170,6 +171,13 @@ class Accounts:
             del account.reserved[uid]
             self._changed(node, something_left=was_flying)
 
+    def hold(self, uid: str, node: str | None) -> None:
+        """Keeps room for a pod that no kubelet knows of, so that its leaving puts nothing in doubt. None ends that."""
+        self._offered_on.pop(uid, None)
+        if node:
+            self._offered_on[uid] = node
+        self._move_hold(uid)
+
     def rest(self, node: str, resting: bool = True) -> None:
         """A resting node takes no pod that needs its zones. Its next report ends that."""
         if account := self.nodes.get(node):
@@ -184,7 +192,7 @@ class Accounts:
 
     def _move_hold(self, uid: str) -> None:
         pod, old = self._unbound.get(uid), self._held_on.get(uid)
-        new = self._ordered_on.get(uid) if pod else None
+        new = self._ordered_on.get(uid, self._offered_on.get(uid)) if pod else None
         if old and old != new:
             del self._held_on[uid], self.nodes[old].held[uid]
             self._changed(old)

@@ -33,6 +33,8 @@ class PodFacts(Struct, frozen=True, gc=False):
     unschedulable: bool = False
     claims: tuple[str, ...] = ()
     """As namespace/name, while the pod has no node."""
+    offered_at: str = ""
+    """When it was created, if it is another cluster's candidate and may not start yet."""
     deleting: bool = False
     finished: bool = False
     rejection: Rejection | None = None
@@ -72,6 +74,7 @@ def facts_of(pod: Pod) -> PodFacts:
         scheduler=sys.intern(spec.scheduler_name),
         unschedulable=pod.unschedulable,
         claims=() if spec.node_name else tuple(f"{metadata.namespace}/{name}" for name in pod.claim_names),
+        offered_at=(metadata.annotations.hold and metadata.creation_timestamp) or "",
         deleting=metadata.deletion_timestamp is not None,
         finished=pod.finished,
         rejection=rejection,

@@ -8,6 +8,7 @@ from hostfit.api.names import PREDICTED_ZONES
 from hostfit.core.fit import Block, Fit, Obstacle, fit
 from hostfit.core.pods import PodFacts
 from hostfit.errors import HostfitError
+from hostfit.extender.holds import Holds, has_expired
 from hostfit.extender.watches import Watches
 from hostfit.extender.wire import BindArgs
 from hostfit.kube.client import REQUEST_SECONDS
@@ -25,6 +26,7 @@ class Binder:
     def __init__(self, watches: Watches) -> None:
         self._watches = watches
         self._accounts = watches.accounts
+        self._holds = Holds(watches)
         self._changes: dict[str, asyncio.Event] = {}
         self._expiries: dict[str, asyncio.TimerHandle] = {}
         self._binding: set[str] = set()
@@ -38,8 +40,13 @@ class Binder:
         try:
             await self._watches.learn_pod(call.pod_namespace, call.pod_name, call.pod_uid)
             pod, found = await self._settled_fit(call)
+            if pod.offered_at:
+                if has_expired(pod) or not await self._holds.keep(pod, call.node):
+                    raise Refused("the candidate's hold has ended")
+                pod, found = await self._settled_fit(call)
             await self._post(pod, call.node, found)
         finally:
+            self._accounts.hold(call.pod_uid, None)
             self._binding.discard(call.pod_uid)
 
     def _unbound_pod(self, call: BindArgs) -> PodFacts:

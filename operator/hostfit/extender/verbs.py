@@ -2,11 +2,13 @@
 
 from functools import partial
 
+from hostfit.api.names import SOURCE_LABEL
 from hostfit.core.answers import Answers
 from hostfit.core.budgets import violations
 from hostfit.core.fit import Block, Obstacle, fit
 from hostfit.core.pods import facts_of
 from hostfit.core.preemption import mend_victims
+from hostfit.extender.holds import EXPIRED, has_expired
 from hostfit.extender.waker import Waker
 from hostfit.extender.watches import Watches
 from hostfit.extender.wire import (
@@ -32,6 +34,8 @@ class Verbs:
 
     def filter(self, call: Args) -> FilterResult:
         pod, whole = facts_of(call.pod), call.whole_nodes()
+        if has_expired(pod):
+            return FilterResult(None, [], {}, dict.fromkeys(whole or call.node_names or (), EXPIRED))
         needs = self._watches.register.needs(pod)
         answers = self._answers.of(pod, whole or call.node_names or (), needs)
         passed, full, closed = [], {}, {}
@@ -61,6 +65,8 @@ class Verbs:
 
     def preempt(self, call: PreemptionArgs) -> PreemptionResult:
         pod, kept = facts_of(call.pod), {}
+        if SOURCE_LABEL in dict(pod.labels):  # Another cluster's pod takes only room that is free.
+            return PreemptionResult({})
         count = partial(violations, list(self._watches.budgets.items.values()))
         victims = call.victims()
         answers = self._answers.of(pod, victims, self._watches.register.needs(pod))

@@ -24,6 +24,8 @@ class Access:
     namespace: str = "default"
     server_name: str | None = None
     proxy: str | None = None
+    authority: bytes | None = None
+    """The certificates that a kubeconfig trusts, as PEM."""
 
 
 def find_access(kubeconfig: str | None = None, context: str | None = None) -> Access:
@@ -36,8 +38,11 @@ def find_access(kubeconfig: str | None = None, context: str | None = None) -> Ac
         raise AccessError(f"cannot read the pod's service account: {error}") from error
 
 
-def _tls(ca_file: str | None) -> ssl.SSLContext:
-    context = ssl.create_default_context(cafile=ca_file)
+def trusting(ca_file: str | None = None, ca_text: str | None = None, verifies: bool = True) -> ssl.SSLContext:
+    context = ssl.create_default_context(cafile=ca_file, cadata=ca_text)
+    if not verifies:
+        context.check_hostname = False
+        context.verify_mode = ssl.CERT_NONE
     # Many cluster CAs lack extensions that Python's strict mode asks for, and that kubectl does not.
     context.verify_flags &= ~ssl.VERIFY_X509_STRICT
     return context
@@ -47,7 +52,7 @@ def _from_service_account() -> Access:
     host, port = os.environ["KUBERNETES_SERVICE_HOST"], os.environ.get("KUBERNETES_SERVICE_PORT", "443")
     return Access(
         server=f"https://[{host}]:{port}" if ":" in host else f"https://{host}:{port}",
-        tls=_tls(str(SERVICE_ACCOUNT / "ca.crt")),
+        tls=trusting(str(SERVICE_ACCOUNT / "ca.crt")),
         authorization=lambda: "Bearer " + (SERVICE_ACCOUNT / "token").read_text().strip(),
         namespace=(SERVICE_ACCOUNT / "namespace").read_text().strip(),
     )
@@ -63,14 +68,12 @@ def _from_kubeconfig(path: str | None, context: str | None) -> Access:
     try:
         kube_config.load_kube_config(path, context, settings, persist_config=False)
         contexts, current = kube_config.list_kube_config_contexts(path)
-        tls = _tls(settings.ssl_ca_cert)
+        tls = trusting(settings.ssl_ca_cert, verifies=settings.verify_ssl)
+        authority = Path(settings.ssl_ca_cert).read_bytes() if settings.ssl_ca_cert else None
         if settings.cert_file:
             tls.load_cert_chain(settings.cert_file, settings.key_file)
     except Exception as error:  # The loader raises whatever its YAML, file and exec steps do.
         raise AccessError(f"cannot use the kubeconfig {path}: {error}") from error
-    if not settings.verify_ssl:
-        tls.check_hostname = False
-        tls.verify_mode = ssl.CERT_NONE
     chosen = next((item for item in contexts if item["name"] == context), current)
     return Access(
         server=settings.host.rstrip("/"),
@@ -79,4 +82,5 @@ def _from_kubeconfig(path: str | None, context: str | None) -> Access:
         namespace=chosen["context"].get("namespace") or "default",
         server_name=settings.tls_server_name,
         proxy=settings.proxy,
+        authority=authority,
     )

@@ -89,6 +89,8 @@ class Client:
         content_type: str = "application/json",
         seconds: float | None = REQUEST_SECONDS,
     ) -> AsyncIterator[aiohttp.ClientResponse]:
+        if self._session.closed:
+            raise ApiError(0, f"the connection to {self.access.server} has ended")
         try:
             async with self._session.request(
                 method,
@@ -168,9 +170,18 @@ class Client:
         path = kind.path(name, namespace, subresource)
         return await self.request("PATCH", path, body=patch, content_type=f"application/{form}+json")
 
-    async def delete(self, kind: Kind, name: str, uid: str, namespace: str | None = None) -> None:
+    async def apply(self, kind: Kind, manifest: Json) -> bytes:
+        path = kind.path(manifest["metadata"]["name"], manifest["metadata"].get("namespace"))
+        params = {"fieldManager": self.component, "force": "true"}
+        return await self.request(
+            "PATCH", path, params=params, body=manifest, content_type="application/apply-patch+yaml"
+        )
+
+    async def delete(
+        self, kind: Kind, name: str, uid: str, namespace: str | None = None, grace: int | None = None
+    ) -> None:
         """Deletes this very object, never a later one of its name. It is no error if it is gone."""
-        options = {"preconditions": {"uid": uid}, "propagationPolicy": "Background"}
+        options = {"preconditions": {"uid": uid}, "propagationPolicy": "Background", "gracePeriodSeconds": grace}
         try:
             await self.request("DELETE", kind.path(name, namespace), body=options)
         except ApiError as error:

@@ -2,7 +2,9 @@
 
 import asyncio
 import logging
+import sys
 from collections.abc import Awaitable, Callable
+from weakref import WeakValueDictionary
 
 from hostfit.kube.errors import ApiError
 
@@ -15,10 +17,11 @@ class WorkQueue:
     """Calls `reconcile(key)` for each added key: never twice at once for one key, and again after a failure.
 
     `pause` is the least time between two calls for one key, which merges a burst of changes into few writes.
+    With `workers=None`, no key ever waits for another.
     """
 
     def __init__(
-        self, name: str, reconcile: Callable[[str], Awaitable[None]], workers: int = 1, pause: float = 0.0
+        self, name: str, reconcile: Callable[[str], Awaitable[None]], workers: int | None = 1, pause: float = 0.0
     ) -> None:
         self._name = name
         self._reconcile = reconcile
@@ -47,26 +50,24 @@ class WorkQueue:
         self.add(key)
 
     async def run(self) -> None:
+        free = asyncio.Semaphore(self._workers or sys.maxsize)
         async with asyncio.TaskGroup() as tasks:
-            for _ in range(self._workers):
-                tasks.create_task(self._work())
+            while True:
+                await free.acquire()
+                tasks.create_task(self._work(await self._ready.get())).add_done_callback(lambda _: free.release())
 
-    async def _work(self) -> None:
-        while True:
-            key = await self._ready.get()
-            self._wanted.discard(key)
-            self._busy.add(key)
-            try:
-                await self._reconcile(key)
-                self._failures.pop(key, None)
-            except Exception as error:  # One bad object must not stop the others.
-                self._retry(key, error)
-            if self._pause:
-                asyncio.get_running_loop().call_later(self._pause, self._release, key)
-            else:
-                self._release(key)
-            # A reconcile with nothing to write never yields, and a long queue of them would starve the loop.
-            await asyncio.sleep(0)
+    async def _work(self, key: str) -> None:
+        self._wanted.discard(key)
+        self._busy.add(key)
+        try:
+            await self._reconcile(key)
+            self._failures.pop(key, None)
+        except Exception as error:  # One bad object must not stop the others.
+            self._retry(key, error)
+        if self._pause:
+            asyncio.get_running_loop().call_later(self._pause, self._release, key)
+        else:
+            self._release(key)
 
     def _retry(self, key: str, error: Exception) -> None:
         failures = self._failures[key] = self._failures.get(key, 0) + 1
@@ -81,3 +82,13 @@ class WorkQueue:
         self._busy.discard(key)
         if key in self._wanted:
             self._ready.put_nowait(key)
+
+
+class Turns:
+    """A lock for each key, kept only while it is in use."""
+
+    def __init__(self) -> None:
+        self._locks: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
+
+    def of(self, key: str) -> asyncio.Lock:
+        return self._locks.setdefault(key, asyncio.Lock())

@@ -1,0 +1,65 @@
+"""`hostfit logs`. Its imports wait until it runs, since the agent starts through the same entry point."""
+
+import sys
+from typing import Annotated
+
+from typer import Argument, Option
+
+from hostfit.api import names
+from hostfit.cli.common import Context, Kubeconfig, Namespace
+from hostfit.errors import HostfitError
+
+
+def logs(
+    name: Annotated[str, Argument(metavar="POD", help="NAME or pod/NAME.")],
+    container: Annotated[str | None, Option("--container", "-c", help="Default: as kubectl chooses.")] = None,
+    follow: Annotated[bool, Option("--follow", "-f", help="Go on until the container ends.")] = False,
+    previous: Annotated[bool, Option("--previous", "-p", help="Of the container's last run.")] = False,
+    tail: Annotated[int, Option(help="Only so many last lines. Default: all.")] = -1,
+    timestamps: Annotated[bool, Option("--timestamps", help="Start each line with its time.")] = False,
+    namespace: Namespace = None,
+    kubeconfig: Kubeconfig = None,
+    context: Context = None,
+) -> None:
+    """Print a pod's log, whether it runs here or in another cluster."""
+    from hostfit.api import kinds
+    from hostfit.cli.cluster import with_cluster
+    from hostfit.core.remote.pods import annotation, parse
+    from hostfit.kube.client import Client
+    from hostfit.kube.errors import ApiError
+
+    switches = {"follow": follow, "previous": previous, "timestamps": timestamps}
+    params = {key: "true" for key, is_on in switches.items() if is_on} | ({"tailLines": str(tail)} if tail >= 0 else {})
+    name = name.removeprefix("pod/").removeprefix("pods/")
+
+    async def copy(client: Client) -> None:
+        where = namespace or client.access.namespace
+        if name in ("", ".", "..") or not (body := await client.get(kinds.POD, name, where)):
+            raise HostfitError(f"there is no pod {name!r} in the namespace {where}")
+        pod = parse(body)
+        default = annotation(pod, "kubectl.kubernetes.io/default-container") or pod["spec"]["containers"][0]["name"]
+        params["container"] = container or default
+        path, target = kinds.POD.path(name, where, "log"), annotation(pod, names.TARGET)
+        if target:
+            path = f"{kinds.SERVICE.path(f'{names.OPERATOR}:http', names.NAMESPACE, 'proxy')}/logs/{where}/{name}"
+            params["uid"] = annotation(pod, names.REMOTE_UID)
+        try:
+            async with client.open("GET", path, params=params, seconds=None) as log:
+                async for chunk in log.content.iter_any():
+                    _print(chunk)
+        except ApiError as error:
+            if not target:
+                raise
+            there = f"{where}/{annotation(pod, names.REMOTE_POD)}"
+            raise HostfitError(f"cannot read the log of {there} in {target}: {error.message}") from error
+
+    with_cluster(kubeconfig, context, copy)
+
+
+def _print(chunk: bytes) -> None:
+    try:
+        sys.stdout.buffer.write(chunk)
+        sys.stdout.buffer.flush()
+    except BrokenPipeError:
+        sys.stderr.close()  # Python would complain again when it flushes at its exit.
+        sys.exit()

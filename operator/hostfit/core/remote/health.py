@@ -1,0 +1,63 @@
+"""What is known of a target, and the conditions that follow from it."""
+
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass
+
+from hostfit.api.conditions import Finding, health, some
+
+
+@dataclass(frozen=True)
+class Survey:
+    """A cluster that answers."""
+
+    cluster_id: str
+    has_hostfit: bool
+    """Its scheduler `hostfit` runs, or is about to."""
+    has_guest_class: bool
+    namespaces: Mapping[str, str | None]
+    """Why each cannot be used, or None."""
+    cannot_judge: str | None = None
+    """Why, without hostfit there, its nodes cannot be judged from here."""
+
+    @property
+    def usable(self) -> list[str]:
+        return [name for name, problem in self.namespaces.items() if problem is None]
+
+
+@dataclass(frozen=True)
+class Fault:
+    reason: str
+    message: str
+    answers: bool = False
+    """The cluster is reached, and turns us away."""
+    is_lasting: bool = False
+    """Only an edit can mend it."""
+
+
+CONNECTING = Fault("Connecting", "hostfit has not reached the cluster yet")
+
+
+def why_refused(state: Survey | Fault, namespace: str) -> str | None:
+    """Why the target takes no pod of that namespace now."""
+    if isinstance(state, Fault):
+        return state.message
+    return state.cannot_judge or state.namespaces.get(namespace, CONNECTING.message)
+
+
+def findings_of(state: Survey | Fault, namespaces: Collection[str]) -> list[Finding]:
+    """One namespace that cannot be used leaves the target Ready for the others."""
+    if isinstance(state, Fault):
+        return [
+            *health("Stalled" if state.is_lasting else "Reconciling", state.reason, state.message),
+            Finding("Reachable", state.answers, "Answering" if state.answers else state.reason, state.message),
+            Finding("Authorized", False, state.reason if state.answers else "NotChecked", state.message),
+        ]
+    problems = {name: problem for name in namespaces if (problem := why_refused(state, name))}
+    usable = [name for name in namespaces if name not in problems]
+    summary = some(list(dict.fromkeys(problems.values())), separator="; ")
+    taking = f"takes pods of {some(usable, 8)}" + (f", but {summary}" if problems else "")
+    return [
+        *(health("Ready", "Connected", taking) if usable else health("Reconciling", "RightsMissing", summary)),
+        Finding("Reachable", True, "Answering", ""),
+        Finding("Authorized", not problems, "RightsMissing" if problems else "RightsGranted", summary),
+    ]

@@ -1,0 +1,96 @@
+"""Reads a target's kubeconfig. Whoever wrote it must not be able to make the operator run a command or read a file."""
+
+import base64
+import binascii
+from dataclasses import dataclass, field
+from typing import Any
+from urllib.parse import urlsplit
+
+import yaml
+
+from hostfit.api.base import Json
+from hostfit.errors import HostfitError
+
+_REFUSED = {
+    "exec": "runs a command",
+    "auth-provider": "runs a plugin",
+    **dict.fromkeys(("tokenFile", "client-certificate", "client-key", "certificate-authority"), "reads a local file"),
+    **dict.fromkeys(("username", "as", "as-groups", "as-uid"), "is not supported"),
+}
+
+
+class BadKubeconfig(HostfitError):
+    """Its text never quotes the file, which holds secrets."""
+
+
+@dataclass(frozen=True)
+class Credentials:
+    server: str
+    server_name: str | None
+    proxy: str | None
+    verifies: bool
+    authority: str = field(repr=False)
+    token: str = field(repr=False)
+    certificate_and_key: str = field(repr=False)
+
+
+def read_kubeconfig(text: bytes) -> Credentials:
+    try:
+        config = yaml.safe_load(text)
+    except (yaml.YAMLError, ValueError, RecursionError):
+        raise BadKubeconfig("it is not valid YAML") from None
+    if not isinstance(config, dict):
+        raise BadKubeconfig("it is not a kubeconfig")
+    clusters, users, contexts = (_named(config, kind) for kind in ("cluster", "user", "context"))
+    for entry in (*clusters.values(), *users.values()):
+        if key := next((key for key in _REFUSED if entry.get(key)), None):
+            raise BadKubeconfig(f"its field {key} {_REFUSED[key]}: give a token, or certificates as -data fields")
+    context = contexts.get(_text(config, "current-context") or (next(iter(contexts)) if len(contexts) == 1 else ""))
+    if context is None:
+        raise BadKubeconfig("its current-context names none of its contexts")
+    cluster, user = clusters.get(_text(context, "cluster"), {}), users.get(_text(context, "user"), {})
+    credentials = Credentials(
+        server=_address(cluster, "server", "https").rstrip("/"),
+        server_name=_text(cluster, "tls-server-name") or None,
+        proxy=_address(cluster, "proxy-url", "http", "https") if cluster.get("proxy-url") else None,
+        verifies=cluster.get("insecure-skip-tls-verify") is not True,
+        authority=_pem(cluster, "certificate-authority-data"),
+        token=_text(user, "token").strip(),
+        certificate_and_key=f"{_pem(user, 'client-certificate-data')}\n{_pem(user, 'client-key-data')}".strip(),
+    )
+    if not (credentials.token or credentials.certificate_and_key):
+        raise BadKubeconfig("the user of its context has neither a token nor a client certificate")
+    if not (credentials.token.isascii() and credentials.token.isprintable()):
+        raise BadKubeconfig("its token has a character that no token has")
+    return credentials
+
+
+def _named(config: Json, kind: str) -> dict[str, Json]:
+    entries: Any = config.get(f"{kind}s") or []
+    if not (isinstance(entries, list) and all(isinstance(e, dict) and isinstance(e.get(kind), dict) for e in entries)):
+        raise BadKubeconfig(f"its {kind}s are not a list of name and {kind}")
+    return {_text(entry, "name"): entry[kind] for entry in entries}
+
+
+def _text(entry: Json, key: str) -> str:
+    if not isinstance(value := entry.get(key) or "", str):
+        raise BadKubeconfig(f"its field {key} is not text")
+    return value
+
+
+def _address(entry: Json, key: str, *schemes: str) -> str:
+    try:
+        parts = urlsplit(address := _text(entry, key))
+        # The server's address appears in conditions and Events, so it may hold no password.
+        if parts.scheme in schemes and parts.hostname and parts.port != 0 and not (key == "server" and parts.username):
+            return address
+    except ValueError:
+        pass
+    raise BadKubeconfig(f"the cluster of its context needs a {key} such as https://host:6443")
+
+
+def _pem(entry: Json, key: str) -> str:
+    try:
+        return base64.b64decode(_text(entry, key).encode()).decode("ascii")
+    except (binascii.Error, UnicodeError):
+        raise BadKubeconfig(f"its field {key} is not PEM in base64") from None

@@ -1,0 +1,75 @@
+"""The status of a pod here, from that of its guest. Addresses stay there, so that no Service here routes to them."""
+
+from typing import NamedTuple
+
+from hostfit.api.base import Json
+from hostfit.core.remote.pods import condition, is_finished, why_unschedulable
+
+_MIRRORED = ("PodReadyToStartContainers", "Initialized", "Ready", "ContainersReady", "DisruptionTarget")
+_LISTS = {"initContainerStatuses": "initContainers", "containerStatuses": "containers"}
+_CONTAINER_FIELDS = (
+    "name",
+    "state",
+    "lastState",
+    "ready",
+    "started",
+    "restartCount",
+    "image",
+    "imageID",
+    "containerID",
+)
+
+
+class Loss(NamedTuple):
+    """Why a pod fails here, whatever its containers did."""
+
+    reason: str
+    message: str
+
+
+def mirrored(pod: Json, guest: Json) -> Json:
+    status = guest["status"]
+    wanted = {field: status.get(field) for field in ("phase", "reason", "message", "startTime")}
+    if cause := why_unschedulable(guest):
+        wanted["message"] = f"waiting for a node in the other cluster: {cause}"
+    for statuses, field in _LISTS.items():
+        ours = {container["name"] for container in pod["spec"].get(field, ())}
+        found = [item for item in status.get(statuses, ()) if item["name"] in ours]
+        wanted[statuses] = [{key: item[key] for key in _CONTAINER_FIELDS if key in item} for item in found] or None
+    theirs = {item["type"]: dict(item) for item in status.get("conditions", ()) if item["type"] in _MIRRORED}
+    for item in theirs.values():
+        item.pop("observedGeneration", None)
+    gates = (condition(pod, gate["conditionType"]) for gate in pod["spec"].get("readinessGates", ()))
+    if "Ready" in theirs and any(gate.get("status") != "True" for gate in gates):
+        theirs["Ready"] |= {"status": "False", "reason": "ReadinessGatesNotReady"}
+    return wanted | {"conditions": _with_conditions(pod, theirs)}
+
+
+def failed(pod: Json, loss: Loss, now: str) -> Json:
+    """As a kubelet reports containers that it has lost. A Job's podFailurePolicy can tell it by DisruptionTarget."""
+    wanted: Json = {"phase": "Failed", **loss._asdict()}
+    ended = {"terminated": {"exitCode": 137, "reason": "ContainerStatusUnknown", "finishedAt": now}}
+    for statuses in _LISTS:
+        wanted[statuses] = [
+            item
+            | {"ready": False, "started": False}
+            | ({} if "terminated" in item.get("state", {}) else {"state": ended})
+            for item in pod["status"].get(statuses) or ()
+        ] or None
+    changes = {"Ready": "False", "ContainersReady": "False", "DisruptionTarget": "True"}
+    conditions = {
+        type: {"type": type, "status": status, "lastTransitionTime": now, **loss._asdict()}
+        for type, status in changes.items()
+        if condition(pod, type).get("status") != status
+    }
+    return wanted | {"conditions": _with_conditions(pod, conditions)}
+
+
+def ended_by(pod: Json, guest: Json, loss: Loss | None, now: str) -> Json:
+    """A guest that was stopped there fails here, even if its containers left with 0."""
+    status = mirrored(pod, guest)
+    return status | failed(pod | {"status": status}, loss, now) if loss and is_finished(guest) else status
+
+
+def _with_conditions(pod: Json, changes: dict[str, Json]) -> list[Json]:
+    return list(({item["type"]: item for item in pod["status"].get("conditions") or ()} | changes).values())

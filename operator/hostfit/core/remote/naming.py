@@ -1,0 +1,37 @@
+"""Names in the other cluster. Each follows from its source alone, so that any step can be repeated."""
+
+import hashlib
+
+from hostfit.api.base import Json
+from hostfit.api.names import GROUP
+
+
+def _digest(*parts: str) -> str:
+    return hashlib.sha256("\0".join(parts).encode()).hexdigest()
+
+
+def source_id(cluster_id: str, target: str) -> str:
+    """Marks all that one ClusterTarget of one cluster has put there."""
+    return _digest(cluster_id, target)[:32]
+
+
+def virtual_node_name(target: str) -> str:
+    return f"hostfit-{target}"
+
+
+def guest_name(source: str, pod: Json) -> str:
+    metadata = pod["metadata"]
+    return f"{metadata['name'][:50].rstrip('.-')}-{_digest(source, metadata['uid'])[:12]}"
+
+
+def guest_key(source: str, pod: Json) -> str:
+    return f"{pod['metadata']['namespace']}/{guest_name(source, pod)}"
+
+
+def copy_name(source: str, name: str) -> str:
+    return f"{name[:200].rstrip('.-')}-{_digest(source, name)[:16]}"
+
+
+def guest_label(source: str, key: str) -> str:
+    """No selector written for the other cluster names this key, and no two keys share it."""
+    return f"guest.{GROUP}/{_digest(source, key)[:32]}"

@@ -1,0 +1,103 @@
+"""Keeps a session with one target, through new credentials and outages."""
+
+import asyncio
+import contextlib
+import logging
+import time
+from collections.abc import Callable, Collection
+
+from hostfit.api.names import OPERATOR
+from hostfit.core.remote.health import CONNECTING, Fault, Survey
+from hostfit.kube.client import Client
+from hostfit.kube.errors import ApiError
+from hostfit.multicluster.credentials import access_by
+from hostfit.multicluster.session import Session
+from hostfit.multicluster.survey import Surveyor, fault_of
+
+log = logging.getLogger(__name__)
+
+PROBE_SECONDS = 2
+
+
+class Connection:
+    def __init__(
+        self,
+        home: Client,
+        source: str,
+        kubeconfig: Callable[[], bytes | Fault],
+        namespaces: Callable[[], Collection[str]],
+    ) -> None:
+        self._home = home
+        self._source = source
+        self._kubeconfig = kubeconfig
+        self._namespaces = namespaces
+        self._hurry = asyncio.Event()
+        self._tried: bytes | Fault | None = None
+        self.state: Survey | Fault = CONNECTING
+        self.session: Session | None = None
+        self.down_since: float | None = None
+        self.listeners: list[Callable[[], None]] = []
+
+    @property
+    def is_behind(self) -> bool:
+        """Whether the state is of other credentials or namespaces than are wanted now."""
+        lacking = isinstance(self.state, Survey) and not self.state.namespaces.keys() >= set(self._namespaces())
+        return lacking or self._tried != self._kubeconfig()
+
+    def look_again(self) -> None:
+        self._hurry.set()
+
+    async def run(self) -> None:
+        while True:
+            kubeconfig = self._kubeconfig()
+            access = access_by(kubeconfig)
+            try:
+                if not isinstance(access, Fault):
+                    async with Client(access, OPERATOR) as client:
+                        await self._stay(client, kubeconfig)
+                    continue
+                self._fail(kubeconfig, access)
+            except ApiError as error:
+                self._fail(kubeconfig, fault_of(error))
+            except Exception as error:  # Whatever one cluster answers, the others go on.
+                log.exception("the connection to a target has failed")
+                self._fail(kubeconfig, Fault("Unreachable", f"its answer cannot be used: {type(error).__name__}"))
+            await self._pause()
+
+    async def _stay(self, client: Client, kubeconfig: bytes | Fault) -> None:
+        surveyor = Surveyor(client)
+        survey = await surveyor.survey(self._wanted_namespaces())
+        while self._kubeconfig() == kubeconfig:
+            session = Session(self._home, client, self._source, survey)
+            async with session.opened():
+                try:
+                    self.state, self.session, self.down_since = survey, session, None
+                    self._tried = kubeconfig
+                    self._announce()
+                    session.spawn(session.copies.queue.run())
+                    while survey == session.survey and self._kubeconfig() == kubeconfig:
+                        await self._pause()
+                        survey = await surveyor.survey(self._wanted_namespaces())
+                finally:
+                    self.session = None
+
+    def _wanted_namespaces(self) -> list[str]:
+        """One that is no longer allowed is watched until we have nothing left in it."""
+        return sorted({*self._namespaces(), *(self.session.occupied_namespaces() if self.session else ())})
+
+    def _fail(self, kubeconfig: bytes | Fault, fault: Fault) -> None:
+        self.down_since = self.down_since or time.time()
+        # The details of one outage vary, and each change is a write.
+        is_same_outage = isinstance(self.state, Fault) and self.state.reason == fault.reason == "Unreachable"
+        if kubeconfig != self._tried or not (fault == self.state or is_same_outage):
+            self.state, self._tried = fault, kubeconfig
+            self._announce()
+
+    def _announce(self) -> None:
+        for listener in self.listeners:
+            listener()
+
+    async def _pause(self) -> None:
+        with contextlib.suppress(TimeoutError):
+            await asyncio.wait_for(self._hurry.wait(), PROBE_SECONDS)
+        self._hurry.clear()

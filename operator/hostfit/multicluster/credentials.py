@@ -1,0 +1,53 @@
+"""From a ClusterTarget's Secret to a way into its cluster."""
+
+import base64
+import os
+import ssl
+from collections.abc import Mapping
+
+import msgspec
+
+from hostfit.api.clustertarget import SecretKey
+from hostfit.core.remote.health import Fault
+from hostfit.core.remote.kubeconfig import BadKubeconfig, Credentials, read_kubeconfig
+from hostfit.kube.access import Access, trusting
+
+
+def secret_data(body: bytes) -> dict[str, bytes]:
+    return {key: base64.b64decode(value or "") for key, value in msgspec.json.decode(body).get("data", {}).items()}
+
+
+def kubeconfig_in(data: Mapping[str, bytes] | None, wanted: SecretKey, namespace: str) -> bytes | Fault:
+    if data is None:
+        return Fault("SecretMissing", f"there is no Secret {wanted.name} in {namespace}")
+    if wanted.key not in data:
+        keys = ", ".join(sorted(data)) or "none"
+        return Fault("KeyMissing", f"the Secret {wanted.name} has no key {wanted.key}. Its keys: {keys}", False, True)
+    return data[wanted.key]
+
+
+def access_by(kubeconfig: bytes | Fault) -> Access | Fault:
+    if isinstance(kubeconfig, Fault):
+        return kubeconfig
+    try:
+        credentials = read_kubeconfig(kubeconfig)
+        tls = _tls(credentials)
+    except BadKubeconfig as error:
+        return Fault("KubeconfigRefused", f"the kubeconfig is refused: {error}", is_lasting=True)
+    authorization = f"Bearer {credentials.token}" if credentials.token else None
+    return Access(
+        credentials.server, tls, lambda: authorization, server_name=credentials.server_name, proxy=credentials.proxy
+    )
+
+
+def _tls(credentials: Credentials) -> ssl.SSLContext:
+    try:
+        tls = trusting(ca_text=credentials.authority or None, verifies=credentials.verifies)
+        if credentials.certificate_and_key:
+            # OpenSSL takes only a path, and the key must reach no disk.
+            with os.fdopen(os.memfd_create("identity"), "w") as file:
+                print(credentials.certificate_and_key, file=file, flush=True)
+                tls.load_cert_chain(f"/proc/self/fd/{file.fileno()}", password="")
+    except ssl.SSLError:
+        raise BadKubeconfig("a certificate or key in it cannot be loaded") from None
+    return tls

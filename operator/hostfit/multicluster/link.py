@@ -1,0 +1,106 @@
+"""One target: the pods on its virtual node, each paired with its guest under the guest's namespace/name."""
+
+from collections.abc import Callable
+
+import msgspec
+
+from hostfit.api import kinds, names
+from hostfit.api.base import Json
+from hostfit.api.clustertarget import ClusterTargetSpec
+from hostfit.core import stock
+from hostfit.core.remote.health import CONNECTING, Fault
+from hostfit.core.remote.naming import guest_key, source_id, virtual_node_name
+from hostfit.core.remote.pods import annotation, is_deleting, is_finished, key_of, parse
+from hostfit.core.remote.references import references
+from hostfit.kube.client import Client
+from hostfit.kube.informer import Informer
+from hostfit.kube.queue import Turns
+from hostfit.multicluster.connection import Connection
+from hostfit.multicluster.session import Session
+
+
+class Link:
+    def __init__(
+        self,
+        home: Client,
+        cluster_id: str,
+        name: str,
+        spec: ClusterTargetSpec,
+        kubeconfig: Callable[["Link"], bytes | Fault],
+    ) -> None:
+        self.home = home
+        self.name = name
+        self.node = virtual_node_name(name)
+        self.source = source_id(cluster_id, name)
+        self.spec = spec
+        self.is_removed = False
+        """Its ClusterTarget is gone, and its pods are being stopped."""
+        self.node_problem: str | None = CONNECTING.message
+        self.pods: dict[str, Json] = {}
+        self.last_words: dict[str, Json] = {}
+        """Guests as they were when they ended by themselves, since one may be deleted before that is mirrored."""
+        self.turns = Turns()
+        """An offer keeps the turn of its key, so that its candidate is not taken for a leftover."""
+        self.on_pair: list[Callable[[str], None]] = []
+        self.on_room: list[Callable[[], None]] = []
+        self.informer = Informer(home, kinds.POD, parse, self._pod_changed, fieldSelector=f"spec.nodeName={self.node}")
+        self.connection = Connection(home, self.source, lambda: kubeconfig(self), self._namespaces)
+        self.connection.listeners.append(self._connection_changed)
+
+    @property
+    def session(self) -> Session | None:
+        return self.connection.session
+
+    @property
+    def live_pods(self) -> int:
+        return sum(not is_finished(pod) for pod in self.pods.values())
+
+    def look_at_all(self) -> None:
+        guests = self.session.guests.values() if self.session else ()
+        for key in {*self.pods, *(key_of(guest) for informer in guests for guest in informer.items.values())}:
+            self.look_at(key)
+
+    def look_at(self, key: str) -> None:
+        if session := self.session:
+            self._count(session, key)
+        for listener in self.on_pair:
+            listener(key)
+
+    def _count(self, session: Session, key: str) -> None:
+        """What the pair needs there. Only a pod here decides what is copied, never an object over there."""
+        pod, guest = self.pods.get(key), session.guest(key)
+        session.copies.use(key, references(pod) if pod and guest else ())
+        if session.judge and pod and not is_finished(pod):
+            wanted = stock.decode_pod(msgspec.json.encode(guest or pod))
+            session.judge.promise(key, annotation(pod, names.REMOTE_NODE), wanted)
+        elif session.judge:
+            session.judge.forget(key)
+
+    def _namespaces(self) -> set[str]:
+        return {*self.spec.namespaces, *(pod["metadata"]["namespace"] for pod in self.pods.values())}
+
+    def _connection_changed(self) -> None:
+        if self.session:
+            self.session.listeners.append(self._guest_changed)
+        self.look_at_all()
+
+    def _pod_changed(self, old: Json | None, new: Json | None) -> None:
+        before, after = (guest_key(self.source, pod) if pod else None for pod in (old, new))
+        if before and before != after:
+            del self.pods[before]
+            self.last_words.pop(before, None)
+            self.look_at(before)
+        if after and new:
+            self.pods[after] = new
+            self.look_at(after)
+
+    def _guest_changed(self, old: Json | None, new: Json | None) -> None:
+        if (guest := new or old) is None:
+            return
+        key = key_of(guest)
+        if new and key in self.pods and is_finished(new) and not is_deleting(new):
+            self.last_words[key] = new
+        self.look_at(key)
+        if old and old["spec"].get("nodeName") and not is_finished(old) and (new is None or is_finished(new)):
+            for listener in self.on_room:
+                listener()

@@ -1,0 +1,147 @@
+"""The steps of one try to send a pod elsewhere, named as in Kubernetes' scheduling framework."""
+
+import asyncio
+import contextlib
+import time
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+
+import msgspec
+
+from hostfit.api import kinds, names
+from hostfit.api.base import Json
+from hostfit.core.remote.pods import annotation, parse, reference, why_unschedulable
+from hostfit.core.remote.tolerations import lifting
+from hostfit.errors import HostfitError
+from hostfit.kube.client import Client
+from hostfit.kube.errors import ApiError
+from hostfit.kube.events import record_event
+from hostfit.multicluster.link import Link
+from hostfit.multicluster.offer import Offer
+
+NAME = "proxy"
+# How long a target that has room waits for one of higher priority to answer.
+PATIENCE_SECONDS = 2
+PREPARE_SECONDS = 8
+
+
+@dataclass
+class CycleState:
+    pod: Json
+    offers: list[Offer] = field(default_factory=list)
+    changed: asyncio.Event = field(default_factory=asyncio.Event)
+    is_over: bool = False
+    """The pod needs no target any more, as when it has found a node here."""
+
+
+class Plugin:
+    def __init__(self, home: Client) -> None:
+        self._home = home
+
+    def name(self) -> str:
+        return NAME
+
+    async def run_cycle(self, state: CycleState, links: Iterable[Link]) -> bool:
+        """Whether the pod was sent."""
+        try:
+            self.filter(state, links)
+            while offer := await self.reserve(state):
+                try:
+                    await self.bind(state, offer, await self.pre_bind(state, offer))
+                except HostfitError as error:
+                    self.unreserve(offer, str(error))
+                else:
+                    await self.post_bind(state, offer)
+                    return True
+            await self.post_filter(state)
+            return False
+        finally:
+            self._end_offers(state)
+
+    def filter(self, state: CycleState, links: Iterable[Link]) -> None:
+        """Offers the pod to all targets at once, and waits for none."""
+        ranked = sorted(links, key=lambda link: (-link.spec.priority, link.name))
+        state.offers = [Offer(link, state.pod, state.changed.set) for link in ranked]
+
+    async def post_filter(self, state: CycleState) -> None:
+        """No target has room."""
+        self._end_offers(state)
+        pod, metadata = state.pod, state.pod["metadata"]
+        answers = {offer.link.name: (offer.refusal or "")[:512] for offer in state.offers}
+        text = msgspec.json.encode(answers).decode()
+        if state.is_over or text == annotation(pod, names.TARGET_ANSWERS):
+            return
+        for target, cause in answers.items():
+            message = f"{target} does not take the pod: {cause}"
+            await record_event(self._home, reference(pod), "TargetRefused", message, warning=True, once=message)
+        patch = {"metadata": {"uid": metadata["uid"], "annotations": {names.TARGET_ANSWERS: text}}}
+        await self._home.patch(kinds.POD, metadata["name"], patch, metadata["namespace"])
+
+    async def reserve(self, state: CycleState) -> Offer | None:
+        """The target of highest priority that has room, or None once all have refused."""
+        while not state.is_over and (standing := [offer for offer in state.offers if not offer.refusal]):
+            state.changed.clear()
+            left = None
+            if ready := [offer for offer in standing if offer.node]:
+                left = min(offer.answered_at for offer in ready) + PATIENCE_SECONDS - time.monotonic()
+                if left <= 0 or ready[0].link.spec.priority == standing[0].link.spec.priority:
+                    return ready[0]
+            with contextlib.suppress(TimeoutError):
+                await asyncio.wait_for(state.changed.wait(), left)
+        return None
+
+    def unreserve(self, offer: Offer, cause: str) -> None:
+        offer.end(cause)
+
+    async def pre_bind(self, state: CycleState, offer: Offer) -> str:
+        """Returns the candidate's UID. Raises HostfitError."""
+        try:
+            uid = await asyncio.wait_for(offer.prepare(), PREPARE_SECONDS)
+        except TimeoutError:
+            raise HostfitError(f"it did not confirm within {PREPARE_SECONDS} s") from None
+        metadata = state.pod["metadata"]
+        if not state.is_over and (patch := lifting(state.pod)):
+            state.pod = parse(await self._home.patch(kinds.POD, metadata["name"], patch, metadata["namespace"]))
+        return uid
+
+    async def bind(self, state: CycleState, offer: Offer, candidate_uid: str) -> None:
+        """The commit. The API server takes one Binding for a pod, so it settles any race with the scheduler here."""
+        link, metadata = offer.link, state.pod["metadata"]
+        if state.is_over or link.is_removed or not (offer.node and offer.session):
+            raise HostfitError(offer.refusal or "the offer was withdrawn")
+        annotations = {
+            names.TARGET: link.name,
+            names.REMOTE_CLUSTER_ID: offer.session.survey.cluster_id,
+            names.REMOTE_NAMESPACE: metadata["namespace"],
+            names.REMOTE_POD: offer.key.partition("/")[2],
+            names.REMOTE_UID: candidate_uid,
+            names.REMOTE_NODE: offer.node,
+            names.LEFT_BECAUSE: (why_unschedulable(state.pod) or "it was unschedulable")[:1024],
+        }
+        identity = {field: metadata[field] for field in ("name", "namespace", "uid")}
+        binding = kinds.BINDING.manifest(
+            identity | {"annotations": annotations}, target={"kind": "Node", "name": link.node}
+        )
+        try:
+            await self._home.request(
+                "POST", kinds.POD.path(metadata["name"], metadata["namespace"], "binding"), body=binding
+            )
+        except ApiError as error:
+            state.is_over = state.is_over or error.status in (404, 409)
+            raise
+
+    async def post_bind(self, state: CycleState, winner: Offer) -> None:
+        """Hands the candidates to their followers, which let the winner start and delete the others."""
+        link, metadata = winner.link, state.pod["metadata"]
+        # Its copies and its room must be the bound pod's before they stop being the offer's.
+        if body := await self._home.get(kinds.POD, metadata["name"], metadata["namespace"]):
+            pod = parse(body)
+            if pod["metadata"]["uid"] == metadata["uid"]:
+                link.informer.remember(body)
+                self._end_offers(state)
+                message = f"sent to {link.name} as {winner.key}, since here: {annotation(pod, names.LEFT_BECAUSE)}"
+                await record_event(self._home, reference(pod), "SentToTarget", message)
+
+    def _end_offers(self, state: CycleState) -> None:
+        for offer in state.offers:
+            offer.end("the offer was withdrawn")

@@ -1,0 +1,100 @@
+"""What we have in a target, for as long as it answers and its survey stays the same."""
+
+import asyncio
+import contextlib
+import time
+from collections.abc import AsyncIterator, Callable, Coroutine
+from typing import Any
+
+from hostfit.api import kinds, names
+from hostfit.api.base import Json
+from hostfit.core.remote.guest import guest_of
+from hostfit.core.remote.health import Survey
+from hostfit.core.remote.pods import parse
+from hostfit.kube.client import Client
+from hostfit.kube.errors import ApiError
+from hostfit.kube.informer import Informer
+from hostfit.multicluster.copies import Copies
+from hostfit.multicluster.judge import Judge
+
+SYNC_SECONDS = 60
+OFFERS_AT_ONCE = 16
+
+
+class Session:
+    def __init__(self, home: Client, client: Client, source: str, survey: Survey) -> None:
+        self.client = client
+        self.source = source
+        self.survey = survey
+        self.began = time.time()
+        self.listeners: list[Callable[[Json | None, Json | None], None]] = []
+        """Each is told of every change of a guest."""
+        self.offer_slots = asyncio.Semaphore(OFFERS_AT_ONCE)
+        self.copies = Copies(home, client, source, survey.usable, self.spawn)
+        self.judge = None if survey.has_hostfit or survey.cannot_judge else Judge(client)
+        ours = f"{names.SOURCE_LABEL}={source}"
+        self.guests = {
+            namespace: Informer(client, kinds.POD, parse, self._changed, namespace, labelSelector=ours)
+            for namespace in survey.usable
+        }
+        self._tasks: set[asyncio.Task[None]] = set()
+        self._is_open = False
+
+    @contextlib.asynccontextmanager
+    async def opened(self) -> AsyncIterator[None]:
+        """Enters once the caches are in sync, and ends all that was spawned. Raises ApiError."""
+        informers = [*self._ours(), *(self.judge.informers if self.judge else ())]
+        self._is_open = True
+        try:
+            for informer in informers:
+                self.spawn(informer.run())
+            try:
+                await asyncio.wait_for(asyncio.gather(*(one.synced.wait() for one in informers)), SYNC_SECONDS)
+            except TimeoutError:
+                cause = next((one.error for one in informers if isinstance(one.error, ApiError)), None)
+                raise cause or ApiError(0, f"the cluster's lists took longer than {SYNC_SECONDS} s") from None
+            yield
+        finally:
+            self._is_open = False
+            for task in self._tasks:
+                task.cancel()
+            await asyncio.gather(*self._tasks, return_exceptions=True)
+
+    def spawn(self, work: Coroutine[Any, Any, None]) -> asyncio.Task[None]:
+        if not self._is_open:
+            work.close()
+            raise ApiError(0, "the connection to the cluster has ended")
+        task = asyncio.create_task(work)
+        self._tasks.add(task)
+        task.add_done_callback(self._tasks.discard)
+        return task
+
+    def occupied_namespaces(self) -> set[str]:
+        return {informer.namespace for informer in self._ours() if informer.items and informer.namespace}
+
+    def guest(self, key: str) -> Json | None:
+        namespace, _, name = key.partition("/")
+        return self.guests[namespace].items.get(name) if namespace in self.guests else None
+
+    async def read_guest(self, key: str) -> Json | None:
+        """From the cluster itself, for a decision that a late cache must not cause."""
+        namespace, _, name = key.partition("/")
+        body = await self.client.get(kinds.POD, name, namespace)
+        guest = parse(body) if body else None
+        return guest if guest and guest["metadata"]["labels"].get(names.SOURCE_LABEL) == self.source else None
+
+    def manifest(self, pod: Json, *, as_candidate: bool, node: str = "") -> Json:
+        return guest_of(pod, self.source, as_candidate=as_candidate, with_class=self.survey.has_guest_class, node=node)
+
+    async def create_guest(self, manifest: Json) -> str:
+        """Returns its UID."""
+        body = await self.client.create(kinds.POD, manifest)
+        self.guests[manifest["metadata"]["namespace"]].remember(body)
+        return str(parse(body)["metadata"]["uid"])
+
+    def _ours(self) -> list[Informer[Any]]:
+        return [*self.guests.values(), *self.copies.informers.values()]
+
+    def _changed(self, old: Json | None, new: Json | None) -> None:
+        for listener in list(self.listeners):
+            listener(old, new)

@@ -1,0 +1,201 @@
+"""Runs a link for each ClusterTarget, and for each virtual node that has outlived its own."""
+
+import asyncio
+import logging
+import time
+from collections.abc import Callable, Mapping
+from datetime import datetime
+
+from hostfit.api import kinds, names
+from hostfit.api.base import Json
+from hostfit.api.clustertarget import ClusterTarget, ClusterTargetSpec
+from hostfit.core.remote.health import CONNECTING, Fault, Survey
+from hostfit.core.remote.pods import is_deleting, parse
+from hostfit.core.remote.virtual_node import last_spec
+from hostfit.kube.client import Client
+from hostfit.kube.errors import ApiError
+from hostfit.kube.informer import Informer
+from hostfit.kube.queue import WorkQueue
+from hostfit.multicluster.credentials import kubeconfig_in, secret_data
+from hostfit.multicluster.cycles import Cycles
+from hostfit.multicluster.follower import Follower
+from hostfit.multicluster.link import Link
+from hostfit.multicluster.node_keeper import NodeKeeper
+from hostfit.multicluster.survey import cluster_id
+
+log = logging.getLogger(__name__)
+
+RECHECK_SECONDS = 1
+_NOT_INSTALLED = Fault(
+    "ComponentMissing",
+    "hostfit has no rights for other clusters: add the component multicluster to its install",
+    is_lasting=True,
+)
+
+
+class Targets:
+    """`wishes` gives the ClusterTargets by name, with None for one that cannot be read."""
+
+    def __init__(
+        self,
+        home: Client,
+        namespace: str,
+        version: str,
+        wishes: Callable[[], Mapping[str, ClusterTarget | None]],
+        on_change: Callable[[str], None],
+    ) -> None:
+        self._home = home
+        self._namespace = namespace
+        self._version = version
+        self._wishes = wishes
+        self._on_change = on_change
+        self.links: dict[str, Link] = {}
+        self._running: dict[str, tuple[asyncio.Task[None], NodeKeeper]] = {}
+        self._kubeconfigs: dict[str, bytes] = {}
+        self._fault = CONNECTING
+        self._shared: _Shared | None = None
+        self.queue = WorkQueue("targets", self._reconcile)
+        self.nodes = Informer(home, kinds.NODE, parse, self._node_changed, labelSelector=names.TARGET)
+
+    def state_of(self, name: str) -> Survey | Fault:
+        if (link := self.links.get(name)) is None:
+            return self._fault
+        if link.node_problem == CONNECTING.message:
+            return CONNECTING
+        return Fault("NoVirtualNode", link.node_problem) if link.node_problem else link.connection.state
+
+    async def run(self) -> None:
+        self.queue.add()
+        try:
+            await self.queue.run()
+        finally:
+            for task in (*(task for task, _ in self._running.values()), *(self._shared.tasks if self._shared else ())):
+                task.cancel()
+
+    def _node_changed(self, old: Json | None, new: Json | None) -> None:
+        self.queue.add()
+        for _, keeper in self._running.values():
+            keeper.queue.add()
+
+    async def _reconcile(self, _: str) -> None:
+        wishes = self._wishes()
+        specs = self._specs_on_nodes() | {name: link.spec for name, link in self.links.items()}
+        specs |= {name: target.spec for name, target in wishes.items() if target}
+        if not specs:
+            for task in self._shared.tasks if self._shared else ():
+                task.cancel()
+            self._shared = None
+            return
+        shared = self._shared or await self._start_shared()
+        for name, spec in specs.items():
+            link = self.links.get(name) or self._start_link(shared, name, spec, wishes.get(name))
+            if (link.spec, link.is_removed) != (spec, name not in wishes):
+                link.spec, link.is_removed = spec, name not in wishes
+                link.connection.look_again()
+                link.look_at_all()
+                self._running[name][1].queue.add()
+                shared.cycles.try_all()
+                self._on_change(name)
+            if link.is_removed:
+                await self._remove_once_empty(link)
+                self.queue.add_after("", RECHECK_SECONDS)
+
+    def _specs_on_nodes(self) -> dict[str, ClusterTargetSpec]:
+        specs = {}
+        for node in self.nodes.items.values():
+            try:
+                if not is_deleting(node):
+                    specs[node["metadata"]["labels"][names.TARGET]] = last_spec(node)
+            except ValueError:
+                log.debug("the node %s has our label and is not ours", node["metadata"]["name"])
+        return specs
+
+    async def _start_shared(self) -> "_Shared":
+        try:
+            identity = await cluster_id(self._home)
+            shared = _Shared(self._home, self._namespace, identity, self.links)
+            await shared.secrets.relist()
+        except ApiError as error:
+            self._fault = _NOT_INSTALLED if error.status == 403 else CONNECTING
+            for name in self._wishes():
+                self._on_change(name)
+            raise
+        shared.start()
+        self._shared, self._fault = shared, CONNECTING
+        return shared
+
+    def _start_link(self, shared: "_Shared", name: str, spec: ClusterTargetSpec, target: ClusterTarget | None) -> Link:
+        def kubeconfig(link: Link) -> bytes | Fault:
+            secret = link.spec.kubeconfig_secret
+            found = kubeconfig_in(shared.secrets.items.get(secret.name), secret, self._namespace)
+            if isinstance(found, bytes):
+                self._kubeconfigs[name] = found
+            # The Secret is often pruned with its ClusterTarget, and the pods there must still be stopped.
+            return self._kubeconfigs.get(name, found) if link.is_removed else found
+
+        def changed() -> None:
+            self._on_change(name)
+            shared.cycles.try_all()
+
+        async def run() -> None:
+            async with asyncio.TaskGroup() as tasks:
+                tasks.create_task(link.informer.run())
+                await link.informer.synced.wait()
+                for work in (link.connection.run(), follower.queue.run(), keeper.queue.run()):
+                    tasks.create_task(work)
+
+        link = self.links[name] = Link(self._home, shared.cluster_id, name, spec, kubeconfig)
+        link.connection.down_since = _down_since(target)
+        follower, keeper = Follower(link), NodeKeeper(link, self.nodes, self._version, changed)
+        link.connection.listeners.append(changed)
+        link.informer.listeners.append(lambda *_: self._on_change(name))
+        link.on_room.append(shared.cycles.room_appeared)
+        self._running[name] = (asyncio.create_task(run()), keeper)
+        return link
+
+    async def _remove_once_empty(self, link: Link) -> None:
+        """Kubernetes deletes the pods of a node that is gone, so it must outlast each that may still run."""
+        connection = link.connection
+        if link.session:
+            is_clean = not link.session.occupied_namespaces()
+        else:
+            is_clean = connection.state is not CONNECTING and isinstance(connection.state, Fault)
+        if (link.live_pods and link.node in self.nodes.items) or not is_clean:
+            return
+        task, _ = self._running.pop(link.name)
+        del self.links[link.name]
+        self._kubeconfigs.pop(link.name, None)
+        task.cancel()
+        await asyncio.wait([task])
+        if node := self.nodes.items.get(link.node):
+            await self._home.delete(kinds.NODE, link.node, node["metadata"]["uid"])
+            await self.nodes.relist()
+
+
+class _Shared:
+    """What runs only while there is a target."""
+
+    def __init__(self, home: Client, namespace: str, cluster_id: str, links: Mapping[str, Link]) -> None:
+        def changed(*_: object) -> None:
+            for link in links.values():
+                link.connection.look_again()
+
+        self.cluster_id = cluster_id
+        self.cycles = Cycles(home, links)
+        # Helm keeps its large release records beside ours.
+        self.secrets = Informer(
+            home, kinds.SECRET, secret_data, changed, namespace, fieldSelector="type!=helm.sh/release.v1"
+        )
+        self.tasks: list[asyncio.Task[None]] = []
+
+    def start(self) -> None:
+        work = (self.secrets.run(), self.cycles.informer.run(), self.cycles.queue.run())
+        self.tasks = list(map(asyncio.create_task, work))
+
+
+def _down_since(target: ClusterTarget | None) -> float | None:
+    """An outage that began before this process did."""
+    reachable = target.status.condition("Reachable") if target else None
+    if reachable is None or reachable.reason != "Unreachable":
+        return None
+    return min(time.time(), datetime.fromisoformat(reachable.last_transition_time).timestamp() + 1)
