@@ -6,6 +6,7 @@ import pytest
 
 from tests.e2e.kit import Kit
 from tests.lab.choice import choose_lab
+from tests.lab.east import East
 from tests.lab.install import pod_logs
 from tests.lab.shell import LabError
 
@@ -22,6 +23,25 @@ def lab(pytestconfig):
     finally:
         if not borrowed:
             lab.down()
+
+
+@pytest.fixture(scope="session")
+def east(lab, pytestconfig):
+    """The second cluster."""
+    east = East(lab)
+    borrowed = east.is_running()
+    try:
+        with pytestconfig.pluginmanager.get_plugin("capturemanager").global_and_fixture_disabled():
+            east.up()
+        yield east
+    finally:
+        if not borrowed:
+            east.down()
+
+
+def pytest_collection_modifyitems(items):
+    # The second cluster would slow every test after it.
+    items.sort(key=lambda item: "east" in item.fixturenames)
 
 
 def pytest_runtest_setup(item):
@@ -49,3 +69,16 @@ def kit(lab):
     kit.keep_agents()
     yield kit
     kit.clear()
+
+
+@pytest.fixture
+def there(east, kit):
+    """The same helpers for the second cluster, which has a policy, and so the scheduler `hostfit`."""
+    there = Kit(east)
+    east.mend()
+    there.clear()
+    there.keep_agents()
+    yield there
+    east.mend()
+    kit.clear()
+    there.clear()

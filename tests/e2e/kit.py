@@ -8,7 +8,6 @@ import sys
 
 from tests.lab.api import has_condition
 from tests.lab.install import NAMESPACE
-from tests.lab.namespace_lab import DEFAULT_NODES
 from tests.lab.paths import CHECKOUT
 from tests.lab.shell import wait_for
 
@@ -229,7 +228,7 @@ class Kit:
     def keep_agents(self):
         """Keeps an agent on each node between tests, which saves each of them a start."""
         self.ready(policy(BASELINE, priority=-1000))
-        for node in DEFAULT_NODES:
+        for node in self.lab.default_nodes:
             self.wait_condition("ts", node)
 
     def clear(self, keep=(BASELINE,)):
@@ -237,7 +236,7 @@ class Kit:
         for kind in ("Deployment", "StatefulSet", "Job", "ReplicaSet", "PodDisruptionBudget", "Pod"):
             for item in lab.list(kind, "default"):
                 lab.delete(kind, item["metadata"]["name"], grace=0 if kind == "Pod" else None, wait=False)
-        for kind in ("hpd", "tp"):
+        for kind in ("hpd", "tp", "ct"):
             for item in lab.list(kind):
                 if item["metadata"]["name"] not in keep:
                     lab.patch(kind, item["metadata"]["name"], {"metadata": {"finalizers": None}})
@@ -245,3 +244,4 @@ class Kit:
         while self._undo:
             self._undo.pop()()
         wait_for("the test's pods to go", lambda: not lab.list("Pod", "default"))
+        wait_for("the virtual nodes to go", lambda: not lab.list("Node", selector="hostfit.io/target"))

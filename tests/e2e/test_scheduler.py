@@ -66,8 +66,9 @@ def test_pods_of_another_scheduler_count_before_any_report_has_them(lab, kit):
     thaw = kit.freeze_agent("node-1")
     lab.apply(pinned("stock-0", 5, node="node-1"), pinned("stock-1", 5, node="node-1"))
     wait_for("both to be bound", lambda: all("nodeName" in item["spec"] for item in lab.list("Pod", "default")))
-    lab.apply(ours("large", 4, node="node-1"), ours("small", 2, node="node-1"))
+    lab.apply(ours("large", 4, node="node-1"))
     wait_refused(lab, "large", "needs 4 cpu")
+    lab.apply(ours("small", 2, node="node-1"))
     thaw()
     assert names(wait_outcome(lab, 3, 1)[1]) == {"large"}
 

@@ -15,7 +15,7 @@ from tests.e2e.claims_kit import (
     volumes,
     wait_nothing_left,
 )
-from tests.e2e.scheduling import ours, wait_empty, wait_refused
+from tests.e2e.scheduling import ours, wait_empty
 from tests.lab.install import NAMESPACE
 from tests.lab.shell import wait_for
 
@@ -24,11 +24,18 @@ pytestmark = pytest.mark.made_up_hardware
 POST = """
 import sys, urllib.error, urllib.request
 try:
-    reply = urllib.request.urlopen("http://127.0.0.1:23000" + sys.argv[1], b"")
+    reply = urllib.request.urlopen("http://127.0.0.1:23000" + sys.argv[1], sys.argv[2].encode())
 except urllib.error.HTTPError as error:
     reply = error
 print(reply.status, reply.read().decode(), end="")
 """
+
+
+def post(kit, path, body=""):
+    scheduler = kit.pods_of("scheduler")[0]["metadata"]["name"]
+    command = ["exec", "-n", NAMESPACE, scheduler, "-c", "extender", "--", "python", "-c", POST, path, body]
+    status, _, answer = kit.lab.kubectl(*command).stdout.partition(" ")
+    return int(status), answer
 
 
 def folders(lab):
@@ -82,14 +89,11 @@ def test_a_reservation_holds_the_pods_cpus_and_ends_with_its_claim(lab, kit):
     kit.signal("disks", "disks", "SIGSTOP")
     lab.apply(claim("data", "6Gi"), user("data", "data", limits={"cpu": 8, "memory": "64Mi"}))
     wait_for("the order", lambda: orders(lab) == ["Create"], 20)
-    # The new kube-scheduler has forgotten the first pod, and finds a node for the rival before it tries that again.
-    first = {"apiVersion": "scheduling.k8s.io/v1", "kind": "PriorityClass", "metadata": {"name": "first"}}
-    kit.later(lab.delete, "PriorityClass", "first")
-    lab.apply(first | {"value": 9, "preemptionPolicy": "Never"})
-    lab.apply(ours("rival", 8, node="node-1", priorityClassName="first"))
     for item in kit.pods_of("scheduler"):
         kit.restart(item)
-    wait_refused(lab, "rival", "needs 8 cpu (zone 0 has 7, zone 1 has 0)")
+    (rival,) = lab.apply(ours("rival", 8, node="node-1"))
+    _, answer = post(kit, "/scheduler/predicates", json.dumps({"Pod": rival, "NodeNames": ["node-1"]}))
+    assert "needs 8 cpu (zone 0 has 7, zone 1 has 0)" in json.loads(answer)["FailedNodes"]["node-1"]
 
     stop_when_ordered(kit, "Create", carried_out=True)
     discard(lab, "data")
@@ -104,21 +108,17 @@ def test_the_route_reserves_once_however_often_it_is_called(lab, kit):
     offer_scratch(kit)
     lab.apply(claim("first", "6Gi"), claim("second", "6Gi"))
 
-    def post(name, query=""):
-        path = f"/apis/scheduling/default/persistentvolumeclaims/{name}{query}"
-        scheduler = kit.pods_of("scheduler")[0]["metadata"]["name"]
-        command = ["exec", "-n", NAMESPACE, scheduler, "-c", "extender", "--", "python", "-c", POST, path]
-        status, _, body = lab.kubectl(*command).stdout.partition(" ")
-        return int(status), body
+    def reserve(name, query=""):
+        return post(kit, f"/apis/scheduling/default/persistentvolumeclaims/{name}{query}")
 
-    assert post("first") == (400, "the claim has selected no node: give ?nodeName=\n")
-    assert post("absent", "?nodeName=node-1")[0] == 404
-    assert post("first", "?nodeName=node-2") == (409, "node-2: the node has no storage pool scratch\n")
-    status, body = post("first", "?nodeName=node-1")
+    assert reserve("first") == (400, "the claim has selected no node: give ?nodeName=\n")
+    assert reserve("absent", "?nodeName=node-1")[0] == 404
+    assert reserve("first", "?nodeName=node-2") == (409, "node-2: the node has no storage pool scratch\n")
+    status, body = reserve("first", "?nodeName=node-1")
     assert (status, json.loads(body)["disk"], json.loads(body)["node"]) == (200, "/mnt/scratch", "node-1")
     volume_of(lab, "first")
-    assert post("first", "?nodeName=node-1") == post("first") == (status, body)
-    status, body = post("second", "?nodeName=node-1")
+    assert reserve("first", "?nodeName=node-1") == reserve("first") == (status, body)
+    status, body = reserve("second", "?nodeName=node-1")
     assert status == 409 and "needs 6Gi (/mnt/scratch has 4Gi)" in body
     assert len(folders(lab)) == 1
 

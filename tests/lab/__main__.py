@@ -5,6 +5,7 @@ import sys
 
 from tests.lab.choice import choose_lab
 from tests.lab.demo import demo
+from tests.lab.east import East
 from tests.lab.shell import LabError, say, step
 
 
@@ -12,6 +13,7 @@ def main():
     parser = argparse.ArgumentParser(prog="python -m tests.lab", description="A local cluster with hostfit in it.")
     parser.add_argument("action", choices=["up", "down", "demo", "logs"])
     parser.add_argument("--no-install", action="store_true", help="start the cluster without hostfit")
+    parser.add_argument("--clusters", type=int, choices=[1, 2], default=1, help="2 adds the cluster east")
     arguments = parser.parse_args()
     lab = choose_lab()
     if arguments.action == "down":
@@ -20,7 +22,12 @@ def main():
     elif arguments.action == "logs":
         print(lab.component_logs())
     else:
+        east = East(lab)
+        if arguments.clusters == 2 and not lab.made_up_hardware:
+            raise LabError("A second cluster needs the namespace lab: root on Linux.")
         lab.up(with_hostfit=not arguments.no_install)
+        if arguments.clusters == 2 or east.is_running():
+            east.up(with_hostfit=not arguments.no_install)
         if arguments.action == "demo":
             demo(lab)
             print(flush=True)

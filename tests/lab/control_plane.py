@@ -13,6 +13,8 @@ from tests.lab.pki import Authority
 NODE_NETWORK = "10.87.0"  # .1 is the control plane
 POD_NETWORK = "10.88"  # one /24 for each node
 SERVICE_NETWORK = "10.89.0"
+LINK_NETWORK = "10.86.0"  # between two clusters: .1 is the first
+LINK_ADDRESSES = (f"{LINK_NETWORK}.2", f"{LINK_NETWORK}.3")  # two ways to the second, to be cut one at a time
 ADDRESS = f"{NODE_NETWORK}.1"
 SERVER = f"https://{ADDRESS}:6443"
 ETCD = "http://127.0.0.1:2379"
@@ -107,7 +109,7 @@ class ControlPlane(Client):
 
     def _api_server(self):
         authority = self.authority
-        addresses = ["127.0.0.1", ADDRESS, f"{SERVICE_NETWORK}.1"]
+        addresses = ["127.0.0.1", ADDRESS, f"{SERVICE_NETWORK}.1", *LINK_ADDRESSES]
         hostnames = ["localhost", "kubernetes", "kubernetes.default", "kubernetes.default.svc"]
         certificate, key = authority.issue("api-server", "kube-apiserver", None, addresses, hostnames)
         client_certificate, client_key = authority.issue("kubelet-client", "kube-apiserver", "system:masters")

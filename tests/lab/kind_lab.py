@@ -56,6 +56,7 @@ class KindNode:
 
 class KindLab(Client):
     made_up_hardware = False
+    default_nodes = tuple(CONTAINERS)
     kubectl_program = PROGRAMS / "bin/kubectl"
 
     def __init__(self):

@@ -12,7 +12,7 @@ from tests.lab.control_plane import SERVER, ControlPlane
 from tests.lab.host import NAMESPACES
 from tests.lab.node import Node
 from tests.lab.node_config import PAUSE_IMAGE
-from tests.lab.paths import CACHE, INTERFACE, LAB_ID, SEARCH_PATH, TOOLS
+from tests.lab.paths import CACHE, INTERFACE, LAB_ID, SEARCH_PATH, TOOLS, state_folder
 from tests.lab.shell import LabError, link, locked, read, step, write
 from tests.lab.sysfs import NodeSpec
 
@@ -21,6 +21,7 @@ ON_NODE = """#!/bin/sh
 # Runs a command as root on a node of the lab.
 [ $# -ge 2 ] || {{ echo "usage: on-node NODE COMMAND..." >&2; exit 2; }}
 folder={nodes}/$1
+[ -d "$folder" ] || folder={east_nodes}/$1
 pid=$(cat "$folder/pid" 2>/dev/null)
 grep -qzxF "$folder" "/proc/$pid/cmdline" 2>/dev/null || {{ echo "on-node: $1 is not a running node" >&2; exit 2; }}
 shift
@@ -30,9 +31,10 @@ PATH={path} exec nsenter --target="$pid" {namespaces} -- "$@"
 
 class NamespaceLab(ControlPlane):
     made_up_hardware = True
+    default_nodes = DEFAULT_NODES
 
-    def __init__(self):
-        super().__init__("main")
+    def __init__(self, name="main"):
+        super().__init__(name)
 
     def is_running(self):
         return bool(self.host.pid) and (self.folder / "started").exists()
@@ -113,8 +115,8 @@ class NamespaceLab(ControlPlane):
         self.load_image(images.busybox("localhost/busybox:1", blobs, command=["sh"]))
         self.load_image(images.busybox(PAUSE_IMAGE, blobs, entrypoint=["sleep", "inf"]))
         self.load_image(images.kube_scheduler(blobs))
-        with step(f"Starting {' and '.join(DEFAULT_NODES)}"), ThreadPoolExecutor() as pool:
-            list(pool.map(self._first_boot, [self._create_node(name) for name in DEFAULT_NODES]))
+        with step(f"Starting {' and '.join(self.default_nodes)}"), ThreadPoolExecutor() as pool:
+            list(pool.map(self._first_boot, [self._create_node(name) for name in self.default_nodes]))
             self.host.wait_for("the default service account", lambda: self.get("ServiceAccount", "default"))
         write(self.folder / "started", "")
 
@@ -141,6 +143,7 @@ class NamespaceLab(ControlPlane):
         install.link_programs(TOOLS / "bin")
         script = ON_NODE.format(
             nodes=shlex.quote(str(self.folder / "nodes")),
+            east_nodes=shlex.quote(str(state_folder("east") / "nodes")),
             path=shlex.quote(SEARCH_PATH),
             namespaces=" ".join(NAMESPACES),
         )

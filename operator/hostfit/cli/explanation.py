@@ -11,7 +11,7 @@ from hostfit.api.base import Json
 from hostfit.api.builtin import decode_pod
 from hostfit.api.conditions import some
 from hostfit.api.cpuset import parse_cpuset
-from hostfit.api.names import SCHEDULER_NAME
+from hostfit.api.names import SCHEDULER_NAME, TARGET
 from hostfit.api.quantity import format_bytes
 from hostfit.api.selector import LabelSelector
 from hostfit.api.topologystatus import TopologyStatus
@@ -19,6 +19,7 @@ from hostfit.cli.claims import plans_of, read_listing
 from hostfit.cli.cluster import list_ours, read_statuses
 from hostfit.cli.simulation import refusal_json
 from hostfit.cli.subjects import Subject
+from hostfit.cli.target_answers import remote_place, target_answers, target_rows
 from hostfit.cli.terminal import print_table, printable
 from hostfit.core import stock
 from hostfit.core.admission import Refusal
@@ -40,14 +41,16 @@ async def answers_to(client: Client, subjects: Sequence[Subject], default_namesp
     forbidden: list[str] = []
     subjects = [subject._replace(namespace=subject.namespace or default_namespace) for subject in subjects]
     for subject in subjects:
-        answer = {"kind": subject.kind, "namespace": subject.namespace, "name": subject.name}
+        answer: Json = {"kind": subject.kind, "namespace": subject.namespace, "name": subject.name}
         if subject.exists and subject.kind == "Pod" and subject.pod.facts.node:
             answers.append(answer | {"bound": await _whereabouts(client, subject), "notes": []})
         else:
             if cluster is None:
                 listing, forbidden = await read_listing(client, subjects, default_namespace)
                 cluster = await _read_cluster(client, listing)
-            answers.append(answer | _prospects(cluster, subject, forbidden))
+            answer |= _prospects(cluster, subject, forbidden)
+            targets = await target_answers(client, subject.manifest, subject.namespace)
+            answers.append(answer if targets is None else answer | {"targets": targets})
     return answers
 
 
@@ -68,7 +71,7 @@ async def _read_cluster(client: Client, listing: Listing) -> Cluster:
     statuses = await read_statuses(client, skip=_warn)
     nodes, pods = await client.list(kinds.NODE), await client.list(kinds.POD, None, fieldSelector=_UNFINISHED)
     return Cluster(
-        _readable(stock.decode_node, nodes),
+        (node for node in _readable(stock.decode_node, nodes) if TARGET not in node.metadata.labels),
         _readable(node_facts, statuses),
         _readable(lambda body: KnownPod(facts_of(decode_pod(body)), stock.decode_pod(body)), pods),
         listing,
@@ -172,6 +175,8 @@ async def _whereabouts(client: Client, subject: Subject) -> Json:
     bound: Json = {"node": node, "phase": view.status.phase, "holds": None}
     if view.status.reason:
         bound |= {"reason": view.status.reason, "message": view.status.message}
+    if remote := remote_place(subject.manifest):
+        return bound | {"remote": remote}
     if view.finished:
         return bound | {"holds": []}
     bodies = await list_ours(client, kinds.TOPOLOGY_STATUS, fieldSelector=f"metadata.name={node}")
@@ -203,6 +208,10 @@ def print_answer(answer: Json) -> None:
     print("\n".join(map(printable, lines)))
     if rows:
         print_table([["NODES", "FITS", "DETAIL"], *rows])
+    if answer.get("targets"):
+        print_table(list(target_rows(answer["targets"])))
+    elif "targets" in answer:
+        print("Note: it may go to another cluster, but there is no ClusterTarget.")
     for note in answer["notes"]:
         print(f"Note: {printable(note)}.")
 
@@ -243,7 +252,10 @@ def _bound_lines(title: str, bound: Json) -> Iterator[str]:
     yield f"{title} is bound to {bound['node']} ({bound['phase']})."
     if "reason" in bound:
         yield f"{bound['reason']}: {bound['message']}"
-    if bound["holds"] is None:
+    if remote := bound.get("remote"):
+        yield f"It runs in {remote['target']} as {remote['namespace']}/{remote['name']}."
+        yield f"It left because: {remote['leftBecause']}"
+    elif bound["holds"] is None:
         yield "No report of that node includes it, so what it holds is unknown."
     elif not bound["holds"]:
         yield "It holds no exclusive CPU, pinned memory or device."

@@ -1,0 +1,66 @@
+"""What `explain` says of other clusters. It asks none itself: the operator notes their answers on the pod."""
+
+import contextlib
+from collections.abc import Iterator
+
+import msgspec
+
+from hostfit.api import kinds, names
+from hostfit.api.base import Json
+from hostfit.api.clustertarget import ClusterTarget
+from hostfit.core.remote.pods import why_stays
+from hostfit.kube.client import Client
+from hostfit.kube.errors import ApiError
+
+
+def remote_place(pod: Json) -> Json | None:
+    annotations = pod["metadata"].get("annotations") or {}
+    fields = {"target": names.TARGET, "namespace": names.REMOTE_NAMESPACE, "name": names.REMOTE_POD}
+    fields |= {"leftBecause": names.LEFT_BECAUSE}
+    return {field: annotations.get(key, "") for field, key in fields.items()} if names.TARGET in annotations else None
+
+
+async def target_answers(client: Client, workload: Json, namespace: str) -> list[Json] | None:
+    """None if its pods lack the label."""
+    pod = _child(_child(workload, "spec"), "jobTemplate") or workload
+    pod = _child(_child(pod, "spec"), "template") or _child(pod, "template") or pod
+    metadata = _child(pod, "metadata")
+    if _child(metadata, "labels").get(names.BURST_LABEL) != "true":
+        return None
+    noted: dict[str, str] = {}
+    if text := _child(metadata, "annotations").get(names.TARGET_ANSWERS):
+        with contextlib.suppress(msgspec.DecodeError):
+            noted = msgspec.json.decode(str(text), type=dict[str, str])
+    try:
+        bodies = await client.list(kinds.CLUSTER_TARGET)
+    except ApiError as error:
+        if error.status not in (403, 404):
+            raise
+        return [{"name": name, "asked": True, "answer": answer} for name, answer in noted.items()]
+    answers = []
+    for body in bodies:
+        with contextlib.suppress(ValueError):
+            target = ClusterTarget.model_validate_json(body)
+            cause = _why_not_asked(target, pod, namespace)
+            waiting = f"it is asked once the pod has been unschedulable here for {target.spec.burst_after}"
+            asked = not cause and target.name in noted
+            answers.append({"name": target.name, "asked": asked, "answer": cause or noted.get(target.name, waiting)})
+    return answers
+
+
+def _child(parent: Json, key: str) -> Json:
+    return child if isinstance(child := parent.get(key), dict) else {}
+
+
+def _why_not_asked(target: ClusterTarget, pod: Json, namespace: str) -> str | None:
+    ready = target.status.condition("Ready")
+    if namespace not in target.spec.namespaces:
+        return f"it does not allow the namespace {namespace}"
+    if ready is None or ready.status != "True":
+        return f"it is not Ready: {ready.message if ready else 'hostfit has not reached it yet'}"
+    return why_stays(_child(pod, "spec"))
+
+
+def target_rows(answers: list[Json]) -> Iterator[list[str]]:
+    yield ["TARGETS", "FITS", "DETAIL"]
+    yield from ([one["name"], "no" if one["asked"] else "not asked", one["answer"]] for one in answers)
