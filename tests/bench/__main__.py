@@ -4,7 +4,7 @@ import argparse
 import os
 import sys
 
-from tests.bench import binding, claims, devices, extender, proxy, status
+from tests.bench import binding, burst, claims, devices, extender, proxy, status
 from tests.bench.machine import describe_hardware
 from tests.bench.table import render
 from tests.lab.shell import LabError
@@ -16,6 +16,7 @@ SUITES = {
     "extender": extender.measure,
     "claims": claims.measure,
     "binding": binding.measure,
+    "burst": burst.measure,
 }
 PEERS = ("generic-device-plugin", "open-local")
 

@@ -11,11 +11,11 @@ from hostfit.agent.balance import Books, balance
 from hostfit.agent.ledger import holdings
 from hostfit.agent.memory import release_free_memory
 from hostfit.agent.options import Options
-from hostfit.agent.waiting import wait_and_clear
 from hostfit.api.builtin import Pod
 from hostfit.host.checkpoints import CheckpointError, read_checkpoints
 from hostfit.host.patterns import names_in
 from hostfit.host.watch import Watcher
+from hostfit.kube.waiting import wait_and_clear
 from hostfit.rpc import podresources_pb2 as wire
 from hostfit.rpc.channel import unix_channel
 from hostfit.rpc.podresources_pb2_grpc import PodResourcesListerStub

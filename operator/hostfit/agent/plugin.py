@@ -12,8 +12,8 @@ import grpc
 from hostfit.agent.allocation import Allocator
 from hostfit.agent.inventory import Inventory
 from hostfit.agent.service import DevicePluginService
-from hostfit.agent.waiting import wait_and_clear
 from hostfit.host.watch import Watcher
+from hostfit.kube.waiting import wait_and_clear
 from hostfit.rpc import deviceplugin_pb2 as wire
 from hostfit.rpc.channel import unix_channel
 from hostfit.rpc.deviceplugin_pb2_grpc import RegistrationStub, add_DevicePluginServicer_to_server

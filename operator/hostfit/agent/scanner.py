@@ -8,10 +8,10 @@ import threading
 from collections.abc import Callable
 
 from hostfit.agent.parts import Parts
-from hostfit.agent.waiting import wait_and_clear
 from hostfit.api.hostpathdevice import DeviceEntry
 from hostfit.host.devices import Scan
 from hostfit.host.discovery import scan_entry
+from hostfit.kube.waiting import wait_and_clear
 
 log = logging.getLogger(__name__)
 

@@ -1,7 +1,6 @@
 """Keeps a session with one target, through new credentials and outages."""
 
 import asyncio
-import contextlib
 import logging
 import time
 from collections.abc import Callable, Collection
@@ -10,6 +9,7 @@ from hostfit.api.names import OPERATOR
 from hostfit.core.remote.health import CONNECTING, Fault, Survey
 from hostfit.kube.client import Client
 from hostfit.kube.errors import ApiError
+from hostfit.kube.waiting import wait_and_clear
 from hostfit.multicluster.credentials import access_by
 from hostfit.multicluster.session import Session
 from hostfit.multicluster.survey import Surveyor, fault_of
@@ -62,7 +62,7 @@ class Connection:
             except Exception as error:  # Whatever one cluster answers, the others go on.
                 log.exception("the connection to a target has failed")
                 self._fail(kubeconfig, Fault("Unreachable", f"its answer cannot be used: {type(error).__name__}"))
-            await self._pause()
+            await wait_and_clear(self._hurry, PROBE_SECONDS)
 
     async def _stay(self, client: Client, kubeconfig: bytes | Fault) -> None:
         surveyor = Surveyor(client)
@@ -76,7 +76,7 @@ class Connection:
                     self._announce()
                     session.spawn(session.copies.queue.run())
                     while survey == session.survey and self._kubeconfig() == kubeconfig:
-                        await self._pause()
+                        await wait_and_clear(self._hurry, PROBE_SECONDS)
                         survey = await surveyor.survey(self._wanted_namespaces())
                 finally:
                     self.session = None
@@ -96,8 +96,3 @@ class Connection:
     def _announce(self) -> None:
         for listener in self.listeners:
             listener()
-
-    async def _pause(self) -> None:
-        with contextlib.suppress(TimeoutError):
-            await asyncio.wait_for(self._hurry.wait(), PROBE_SECONDS)
-        self._hurry.clear()

@@ -84,7 +84,8 @@ class Copies:
             self._originals[key] = (watch, self._spawn(watch.run()))
         watch = self._originals[key][0]
         try:
-            await asyncio.wait_for(watch.synced.wait(), READ_SECONDS)
+            async with asyncio.timeout(READ_SECONDS):
+                await watch.synced.wait()
         except TimeoutError:
             raise ApiError(0, f"cannot read {key} here: {watch.error or 'timed out'}") from None
         return watch.items.get(name)

@@ -1,7 +1,6 @@
 """The steps of one try to send a pod elsewhere, named as in Kubernetes' scheduling framework."""
 
 import asyncio
-import contextlib
 import time
 from collections.abc import Iterable
 from dataclasses import dataclass, field
@@ -16,6 +15,7 @@ from hostfit.errors import HostfitError
 from hostfit.kube.client import Client
 from hostfit.kube.errors import ApiError
 from hostfit.kube.events import record_event
+from hostfit.kube.waiting import wait_and_clear
 from hostfit.multicluster.link import Link
 from hostfit.multicluster.offer import Offer
 
@@ -80,14 +80,12 @@ class Plugin:
     async def reserve(self, state: CycleState) -> Offer | None:
         """The target of highest priority that has room, or None once all have refused."""
         while not state.is_over and (standing := [offer for offer in state.offers if not offer.refusal]):
-            state.changed.clear()
             left = None
             if ready := [offer for offer in standing if offer.node]:
                 left = min(offer.answered_at for offer in ready) + PATIENCE_SECONDS - time.monotonic()
                 if left <= 0 or ready[0].link.spec.priority == standing[0].link.spec.priority:
                     return ready[0]
-            with contextlib.suppress(TimeoutError):
-                await asyncio.wait_for(state.changed.wait(), left)
+            await wait_and_clear(state.changed, left)
         return None
 
     def unreserve(self, offer: Offer, cause: str) -> None:
@@ -96,7 +94,8 @@ class Plugin:
     async def pre_bind(self, state: CycleState, offer: Offer) -> str:
         """Returns the candidate's UID. Raises HostfitError."""
         try:
-            uid = await asyncio.wait_for(offer.prepare(), PREPARE_SECONDS)
+            async with asyncio.timeout(PREPARE_SECONDS):
+                uid = await offer.prepare()
         except TimeoutError:
             raise HostfitError(f"it did not confirm within {PREPARE_SECONDS} s") from None
         metadata = state.pod["metadata"]

@@ -49,7 +49,8 @@ class Session:
             for informer in informers:
                 self.spawn(informer.run())
             try:
-                await asyncio.wait_for(asyncio.gather(*(one.synced.wait() for one in informers)), SYNC_SECONDS)
+                async with asyncio.timeout(SYNC_SECONDS):
+                    await asyncio.gather(*(one.synced.wait() for one in informers))
             except TimeoutError:
                 cause = next((one.error for one in informers if isinstance(one.error, ApiError)), None)
                 raise cause or ApiError(0, f"the cluster's lists took longer than {SYNC_SECONDS} s") from None

@@ -4,7 +4,7 @@ import asyncio
 import contextlib
 
 
-async def wait_and_clear(event: asyncio.Event, seconds: float) -> bool:
+async def wait_and_clear(event: asyncio.Event, seconds: float | None) -> bool:
     """Whether the event was set before the time was up. A signal that comes later is kept for the next wait."""
     with contextlib.suppress(TimeoutError):
         async with asyncio.timeout(seconds):
