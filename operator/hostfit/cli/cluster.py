@@ -17,16 +17,44 @@ from hostfit.kube.client import Client
 from hostfit.kube.errors import ApiError
 
 T = TypeVar("T")
+GREETING_SECONDS = 10
 
 
-def with_cluster(kubeconfig: str | None, context: str | None, work: Callable[[Client], Awaitable[T]]) -> T:
+def with_cluster(
+    kubeconfig: str | None,
+    context: str | None,
+    work: Callable[[Client], Awaitable[T]],
+    seconds: float = GREETING_SECONDS,
+) -> T:
     """Opens a client as kubectl would, and returns the result of `work(client)`."""
+    access = find_access(kubeconfig, context)
 
     async def run() -> T:
-        async with Client(find_access(kubeconfig, context)) as client:
+        async with Client(access) as client:
+            await _greet(client, seconds)
             return await work(client)
 
     return asyncio.run(run())
+
+
+async def _greet(client: Client, seconds: float) -> None:
+    """Another server's answers would be misread: its 404 as a missing object, for one."""
+    server = client.access.server
+    stranger = f"{server} is not a Kubernetes API server"
+    try:
+        version = msgspec.json.decode(await client.request("GET", "/version", seconds=seconds))
+    except msgspec.DecodeError:
+        version = None
+    except ApiError as error:
+        if error.status == 401:
+            raise HostfitError(f"{server} refuses the credentials (HTTP 401): log in again") from error
+        if error.status == 403:  # A cluster may withhold even this.
+            return
+        if 300 <= error.status < 500 and error.status != 429:
+            raise HostfitError(f"{stranger}: /version gives HTTP {error.status}") from error
+        raise
+    if not (isinstance(version, dict) and "gitVersion" in version):
+        raise HostfitError(f"{stranger}: /version gives no version")
 
 
 async def list_ours(client: Client, kind: kinds.Kind, **selectors: str) -> list[bytes]:
@@ -52,7 +80,7 @@ async def read_statuses(
         try:
             statuses.append(TopologyStatus.model_validate_json(body))
         except ValidationError as cause:
-            error = HostfitError(f"cannot read the TopologyStatus {_name(body)}: {explain(cause)}")
+            error = HostfitError(f"cannot read the TopologyStatus {name_of(body)}: {explain(cause)}")
             if skip is None:
                 raise error from cause
             skip(error)
@@ -64,7 +92,7 @@ async def _named_status(client: Client, node: str) -> bytes:
     is_name = node not in ("", ".", "..") and not {"/", "%"} & set(node)
     if is_name and (body := await client.get(kinds.TOPOLOGY_STATUS, node)):
         return body
-    reporting = [_name(body) for body in await list_ours(client, kinds.TOPOLOGY_STATUS)]
+    reporting = [name_of(body) for body in await list_ours(client, kinds.TOPOLOGY_STATUS)]
     if is_name and await _node_exists(client, node):
         raise HostfitError(f"the node {node!r} has no TopologyStatus: select it with a TopologyPolicy")
     raise HostfitError(f"unknown node {node!r}. Nodes with a TopologyStatus: {some(reporting, 8) or 'none'}")
@@ -79,5 +107,5 @@ async def _node_exists(client: Client, node: str) -> bool:
         return False
 
 
-def _name(body: bytes) -> str:
+def name_of(body: bytes) -> str:
     return str(msgspec.json.decode(body)["metadata"]["name"])

@@ -5,6 +5,8 @@ from typing import Annotated
 
 from typer import Option
 
+from hostfit.cli import completion
+
 
 class Level(StrEnum):
     DEBUG = "debug"
@@ -20,8 +22,11 @@ class Output(StrEnum):
 
 OutputOption = Annotated[Output, Option("--output", "-o", help="The format.")]
 Kubeconfig = Annotated[str | None, Option(help="The kubeconfig file. Default: as kubectl, or the pod's account.")]
-Context = Annotated[str | None, Option(help="The kubeconfig's context.")]
-Namespace = Annotated[str | None, Option("--namespace", "-n", help="Default: the context's namespace.")]
+Context = Annotated[str | None, Option(help="The kubeconfig's context.", autocompletion=completion.contexts)]
+Namespace = Annotated[
+    str | None,
+    Option("--namespace", "-n", help="Default: the context's namespace.", autocompletion=completion.namespaces),
+]
 LogLevel = Annotated[Level, Option(envvar="HOSTFIT_LOG_LEVEL", help="The least level that is logged.")]
 Port = Annotated[int, Option(envvar="HOSTFIT_PORT", help="The port of the probes.")]
 KubeletRoot = Annotated[str, Option(envvar="HOSTFIT_KUBELET_ROOT", help="The kubelet's --root-dir on the nodes.")]

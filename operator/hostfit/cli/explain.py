@@ -4,12 +4,16 @@ from typing import Annotated
 
 from typer import Argument, Option
 
+from hostfit.cli import completion
 from hostfit.cli.common import Context, Kubeconfig, Namespace, Output, OutputOption
 from hostfit.errors import HostfitError
 
 
 def explain(
-    name: Annotated[str | None, Argument(metavar="[POD]", help="NAME, pod/NAME, deployment/NAME and the like.")] = None,
+    name: Annotated[
+        str | None,
+        Argument(metavar="[POD]", help="NAME, pod/NAME, deployment/NAME and the like.", autocompletion=completion.pods),
+    ] = None,
     file: Annotated[
         str | None, Option("--filename", "-f", metavar="FILE", help="Pods or workloads to try. - is standard input.")
     ] = None,

@@ -6,12 +6,14 @@ from typing import Annotated
 from typer import Argument, Option
 
 from hostfit.api import names
+from hostfit.cli import completion
 from hostfit.cli.common import Context, Kubeconfig, Namespace
+from hostfit.cli.endings import OutputClosedError
 from hostfit.errors import HostfitError
 
 
 def logs(
-    name: Annotated[str, Argument(metavar="POD", help="NAME or pod/NAME.")],
+    name: Annotated[str, Argument(metavar="POD", help="NAME or pod/NAME.", autocompletion=completion.pods)],
     container: Annotated[str | None, Option("--container", "-c", help="Default: as kubectl chooses.")] = None,
     follow: Annotated[bool, Option("--follow", "-f", help="Go on until the container ends.")] = False,
     previous: Annotated[bool, Option("--previous", "-p", help="Of the container's last run.")] = False,
@@ -60,6 +62,5 @@ def _print(chunk: bytes) -> None:
     try:
         sys.stdout.buffer.write(chunk)
         sys.stdout.buffer.flush()
-    except BrokenPipeError:
-        sys.stderr.close()  # Python would complain again when it flushes at its exit.
-        sys.exit()
+    except BrokenPipeError as error:
+        raise OutputClosedError from error

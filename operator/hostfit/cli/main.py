@@ -1,17 +1,17 @@
 """The entry point of `hostfit` and `kubectl hostfit`."""
 
-import io
 import sys
 from typing import Annotated
 
 import typer
 
 from hostfit import __version__
-from hostfit.cli import explain, logs, migrate, processes, simulate, target_account, top
-from hostfit.cli.terminal import printable
-from hostfit.errors import HostfitError
+from hostfit.cli import completion, explain, logs, migrate, processes, simulate, target_account, top
+from hostfit.cli.common import Context, Kubeconfig
+from hostfit.cli.endings import whole_program
+from hostfit.cli.group import Subcommands
 
-app = typer.Typer(no_args_is_help=True, pretty_exceptions_enable=False)
+app = typer.Typer(cls=Subcommands, no_args_is_help=True, pretty_exceptions_enable=False)
 
 for command in (
     explain.explain,
@@ -22,6 +22,7 @@ for command in (
     target_account.target_account,
 ):
     app.command()(command)
+app.command()(completion.completion)
 app.command("import")(migrate.import_)
 for process in (processes.operator, processes.agent, processes.disks, processes.extender, processes.podresources_proxy):
     app.command(rich_help_panel="Processes of hostfit's pods")(process)
@@ -36,14 +37,27 @@ def _show_version(asked: bool) -> None:
 @app.callback()
 def hostfit(
     version: Annotated[bool, typer.Option("--version", callback=_show_version, help="Print the version.")] = False,
+    kubeconfig: Kubeconfig = None,
+    context: Context = None,
+    namespace: Annotated[
+        str | None,
+        typer.Option(
+            "--namespace",
+            "-n",
+            help="Ignored by a command that reads no namespace.",
+            autocompletion=completion.namespaces,
+        ),
+    ] = None,
 ) -> None:
     """Give pods the hardware on a node without `privileged`, and put them only where it fits."""
 
 
 def main() -> None:
-    if isinstance(sys.stdout, io.TextIOWrapper):  # Users' text may not fit the locale's encoding.
-        sys.stdout.reconfigure(errors="backslashreplace")
-    try:
+    with whole_program():
         app()
-    except HostfitError as error:
-        sys.exit("\n".join(map(printable, f"hostfit: {error}".split("\n"))))
+
+
+def complete() -> None:
+    """`kubectl_complete-hostfit`, which kubectl runs to complete `kubectl hostfit`."""
+    with whole_program():
+        completion.answer_kubectl(app, sys.argv[1:])

@@ -20,7 +20,9 @@ from hostfit.cli.process import run_process
 
 
 def operator(
-    namespace: Annotated[str, Option(envvar="HOSTFIT_NAMESPACE", help="hostfit's namespace.")] = names.NAMESPACE,
+    namespace: Annotated[
+        str, Option("--namespace", "-n", envvar="HOSTFIT_NAMESPACE", help="hostfit's namespace.")
+    ] = names.NAMESPACE,
     pod_name: Annotated[str | None, Option(envvar="HOSTFIT_POD_NAME", help="The operator's own pod.")] = None,
     image: Annotated[str | None, Option(envvar="HOSTFIT_IMAGE", help="Spawned pods' image. Default: its own.")] = None,
     scheduler_image: Annotated[

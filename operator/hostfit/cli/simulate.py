@@ -6,6 +6,7 @@ from typing import Annotated
 
 from typer import Argument, Exit, Option
 
+from hostfit.cli import completion
 from hostfit.cli.common import Context, Kubeconfig, Output, OutputOption
 from hostfit.errors import HostfitError
 
@@ -57,7 +58,7 @@ class SnapshotFormat(StrEnum):
 
 
 def snapshot(
-    node: Annotated[str, Argument(help="A node with a TopologyStatus.")],
+    node: Annotated[str, Argument(help="A node with a TopologyStatus.", autocompletion=completion.nodes)],
     output: Annotated[SnapshotFormat, Option("--output", "-o", help="The format.")] = SnapshotFormat.JSON,
     kubeconfig: Kubeconfig = None,
     context: Context = None,

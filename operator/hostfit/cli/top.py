@@ -5,12 +5,16 @@ from typing import Annotated
 
 from typer import Argument, Exit, Option
 
+from hostfit.cli import completion
 from hostfit.cli.common import Context, Kubeconfig
 
 
 def top(
     nodes: Annotated[
-        list[str] | None, Argument(metavar="[NODE]...", help="Default: every node with a TopologyStatus.")
+        list[str] | None,
+        Argument(
+            metavar="[NODE]...", help="Default: every node with a TopologyStatus.", autocompletion=completion.nodes
+        ),
     ] = None,
     ascii_only: Annotated[bool, Option("--ascii", help="Draw without Unicode, as when piped.")] = False,
     kubeconfig: Kubeconfig = None,
@@ -30,10 +34,10 @@ def top(
     # A pipe gets the same lines whatever the size of the window that it was started in.
     canvas = Canvas(console.width if on_terminal else 120, ascii_only or not on_terminal or console.options.ascii_only)
     for number, status in enumerate(statuses):
-        if number:
-            console.line()
-        for line in draw_node(status, canvas):
-            console.print(line)
+        with console.capture() as drawing:  # rich would end on a closed pipe in its own way.
+            for line in draw_node(status, canvas):
+                console.print(line)
+        print("\n" * bool(number) + drawing.get(), end="")
     for error in unreadable:
         print(f"hostfit: {canvas.plain(str(error))}", file=sys.stderr)
     if unreadable:

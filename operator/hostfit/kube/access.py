@@ -6,13 +6,9 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
-from hostfit.errors import HostfitError
+from hostfit.kube.errors import AccessError
 
 SERVICE_ACCOUNT = Path("/var/run/secrets/kubernetes.io/serviceaccount")
-
-
-class AccessError(HostfitError):
-    """There are no usable credentials."""
 
 
 @dataclass(frozen=True)
@@ -63,23 +59,24 @@ def _from_kubeconfig(path: str | None, context: str | None) -> Access:
     from kubernetes.client import Configuration
     from kubernetes.config import kube_config
 
-    path = path or os.environ.get("KUBECONFIG") or os.path.expanduser("~/.kube/config")
+    from hostfit.kube.kubeconfig import read_kubeconfig
+
+    kubeconfig = read_kubeconfig(path)
+    path, context = kubeconfig.path, kubeconfig.choose(context)
     settings = Configuration()
     try:
         kube_config.load_kube_config(path, context, settings, persist_config=False)
-        contexts, current = kube_config.list_kube_config_contexts(path)
         tls = trusting(settings.ssl_ca_cert, verifies=settings.verify_ssl)
         authority = Path(settings.ssl_ca_cert).read_bytes() if settings.ssl_ca_cert else None
         if settings.cert_file:
             tls.load_cert_chain(settings.cert_file, settings.key_file)
     except Exception as error:  # The loader raises whatever its YAML, file and exec steps do.
         raise AccessError(f"cannot use the kubeconfig {path}: {error}") from error
-    chosen = next((item for item in contexts if item["name"] == context), current)
     return Access(
         server=settings.host.rstrip("/"),
         tls=tls,
         authorization=lambda: next((item["value"] for item in settings.auth_settings().values()), None),
-        namespace=chosen["context"].get("namespace") or "default",
+        namespace=kubeconfig.namespaces[context],
         server_name=settings.tls_server_name,
         proxy=settings.proxy,
         authority=authority,

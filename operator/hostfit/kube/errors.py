@@ -3,6 +3,10 @@
 from hostfit.errors import HostfitError
 
 
+class AccessError(HostfitError):
+    """There are no usable credentials."""
+
+
 class ApiError(HostfitError):
     """The API server refused a request, or (with status 0) could not be reached."""
 
