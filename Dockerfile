@@ -23,6 +23,10 @@ RUN echo 'hostfit:x:65532:65532::/nonexistent:/usr/sbin/nologin' >> /etc/passwd 
 ENV PATH=/opt/hostfit/bin:$PATH PYTHONUNBUFFERED=1
 ENTRYPOINT ["hostfit"]
 
+# For `hostfit manifests`.
+COPY crds /opt/hostfit/src/hostfit/bundled/crds
+COPY manifests /opt/hostfit/src/hostfit/bundled/manifests
+
 # Last, and without pip, so that a source change rebuilds in seconds and needs no network.
 COPY operator/hostfit /opt/hostfit/src/hostfit
 RUN python -m compileall -q --invalidation-mode unchecked-hash /opt/hostfit/src && chmod -R a+rX /opt/hostfit/src

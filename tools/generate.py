@@ -1,4 +1,4 @@
-"""Write the generated files: gRPC stubs from protos/, and crds/ from the models."""
+"""Write the generated files: gRPC stubs from protos/, crds/ from the models, and the chart from manifests/."""
 
 import argparse
 import sys
@@ -38,8 +38,15 @@ def render_crds() -> dict[str, str]:
     return render()
 
 
+def render_chart() -> dict[str, str]:
+    from tools.chart import render
+
+    return render()
+
+
 STUBS = Step("operator", "hostfit/rpc/*_pb2*", render_stubs)
 CRDS = Step("crds", "*.yaml", render_crds)
+CHART = Step("charts/hostfit", "generated/*", render_chart)
 
 
 def run(step: Step, repository: Path, *, check: bool) -> list[str]:
@@ -72,7 +79,7 @@ def main() -> int:
     parser.add_argument("--check", action="store_true", help="write nothing, and exit 1 if a file is out of date")
     check = parser.parse_args().check
     outdated = False
-    for step in (STUBS, CRDS):
+    for step in (STUBS, CRDS, CHART):
         for finding in run(step, REPOSITORY, check=check):
             print(finding if check else f"mended, was {finding}")
             outdated = True
@@ -83,4 +90,5 @@ def main() -> int:
 
 
 if __name__ == "__main__":
+    sys.path.insert(0, str(REPOSITORY))
     sys.exit(main())

@@ -23,7 +23,8 @@ PIP_SETTINGS = {"index-url", "extra-index-url", "trusted-host", "proxy", "timeou
 
 
 def source_fingerprint():
-    sources = [path for path in (CHECKOUT / "operator/hostfit").rglob("*") if "__pycache__" not in path.parts]
+    folders = [CHECKOUT / name for name in ("operator/hostfit", "manifests", "crds")]
+    sources = [path for folder in folders for path in folder.rglob("*") if "__pycache__" not in path.parts]
     digest = hashlib.sha256(BASE_IMAGE.encode())
     for path in sorted([*sources, *(CHECKOUT / name for name in ("Dockerfile", ".dockerignore", "requirements.lock"))]):
         if path.is_file():

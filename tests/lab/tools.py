@@ -13,6 +13,7 @@ from tests.lab.shell import LabError, link, locked, read, run, step, write
 KUBERNETES = "1.34.3"
 CLIENTS = [f"kubernetes-client={KUBERNETES}", "grpcurl"]
 SERVERS = [f"kubernetes-server={KUBERNETES}", "etcd=3.4"]
+HELM = "kubernetes-helm=4.2"  # From 4.0 on, --wait uses kstatus, as Flux does.
 
 # Program: the Debian package that installs it. None of these starts a service.
 INSTALLED = {
@@ -95,6 +96,16 @@ def unpacked(name, *packages):
                     run("dpkg-deb", "--extract", package, folder)
                 write(folder / "contents", " ".join(packages))
     return folder
+
+
+def helm_program():
+    """Fetched when first asked for, since few tests need it."""
+    folder = TOOLS / "helm"
+    with locked(CACHE / "helm.lock"):
+        if read(folder / "contents") != HELM:
+            install_from_conda_forge([HELM], folder)
+            write(folder / "contents", HELM)
+    return folder / "bin/helm"
 
 
 def library_path(folder):

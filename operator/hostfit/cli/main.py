@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from hostfit import __version__
-from hostfit.cli import completion, explain, logs, migrate, processes, simulate, target_account, top
+from hostfit.cli import cleanup, completion, explain, logs, manifests, migrate, processes, simulate, target_account, top
 from hostfit.cli.common import Context, Kubeconfig
 from hostfit.cli.endings import whole_program
 from hostfit.cli.group import Subcommands
@@ -20,12 +20,15 @@ for command in (
     simulate.simulate,
     simulate.snapshot,
     target_account.target_account,
+    manifests.manifests,
+    cleanup.cleanup,
 ):
     app.command()(command)
 app.command()(completion.completion)
 app.command("import")(migrate.import_)
 for process in (processes.operator, processes.agent, processes.disks, processes.extender, processes.podresources_proxy):
     app.command(rich_help_panel="Processes of hostfit's pods")(process)
+app.command(hidden=True)(cleanup.cleanup_node)
 
 
 def _show_version(asked: bool) -> None:

@@ -34,6 +34,7 @@ class Install:
     kubernetes_version: str
     pull_policy: str = "IfNotPresent"
     pull_secrets: tuple[Json, ...] = ()
+    tolerations: tuple[Json, ...] = ()
 
 
 async def kubernetes_version(client: Client) -> str:
@@ -49,8 +50,9 @@ async def learn_install(client: Client, options: Options) -> Install:
         return Install(options, options.image, version)
     spec = msgspec.json.decode(await client.request("GET", kinds.POD.path(options.pod_name, options.namespace)))["spec"]
     container = next(item for item in spec["containers"] if item["name"] == "operator")
-    secrets = tuple(spec.get("imagePullSecrets", ()))
-    return Install(options, options.image or container["image"], version, container["imagePullPolicy"], secrets)
+    image, pull_policy = options.image or container["image"], container["imagePullPolicy"]
+    secrets, tolerations = (tuple(spec.get(field, ())) for field in ("imagePullSecrets", "tolerations"))
+    return Install(options, image, version, pull_policy, secrets, tolerations)
 
 
 def owners(devices: Iterable[Resource], policies: Iterable[Resource]) -> list[Json]:

@@ -115,6 +115,7 @@ def scheduler_deployment(install: Install, owners: list[Json], git_version: str)
         "enableServiceLinks": False,
         "terminationGracePeriodSeconds": 10,
         "imagePullSecrets": list(install.pull_secrets),
+        "tolerations": list(install.tolerations),
         "securityContext": {
             "runAsNonRoot": True,
             "runAsUser": 65532,

@@ -1,0 +1,1865 @@
+# Generated from manifests/ by `make generate`. Do not edit.
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  labels:
+    app.kubernetes.io/name: hostfit
+  name: clustertargets.hostfit.io
+spec:
+  group: hostfit.io
+  names:
+    categories:
+    - hostfit
+    kind: ClusterTarget
+    plural: clustertargets
+    shortNames:
+    - ct
+    singular: clustertarget
+  scope: Cluster
+  versions:
+  - additionalPrinterColumns:
+    - jsonPath: .status.conditions[?(@.type=="Ready")].status
+      name: Ready
+      type: string
+    - jsonPath: .status.conditions[?(@.type=="Reachable")].status
+      name: Reachable
+      type: string
+    - jsonPath: .status.placement
+      name: Placement
+      type: string
+    - jsonPath: .spec.priority
+      name: Priority
+      type: integer
+    - jsonPath: .status.pods
+      name: Pods
+      type: integer
+    - jsonPath: .metadata.creationTimestamp
+      name: Age
+      type: date
+    - jsonPath: .status.conditions[?(@.type=="Ready")].message
+      name: Message
+      priority: 1
+      type: string
+    name: v1alpha1
+    schema:
+      openAPIV3Schema:
+        description: 'Another cluster, which runs the pods labelled hostfit.io/burst: "true" that do not fit here.'
+        properties:
+          apiVersion:
+            description: hostfit.io/v1alpha1
+            type: string
+          kind:
+            description: ClusterTarget
+            type: string
+          metadata:
+            type: object
+          spec:
+            description: The cluster, and which pods may go there.
+            properties:
+              burstAfter:
+                default: 10s
+                description: How long a pod stays unschedulable here first.
+                maxLength: 32
+                x-kubernetes-int-or-string: true
+                x-kubernetes-validations:
+                - message: write a duration with a unit, such as 30s, 5m or 1h30m
+                  rule: "type(self) == string && self.matches('^(0|(([0-9]+[.]?[0-9]*|[.][0-9]+)(ns|us|\xB5s|\u03BCs|ms|s|m|h))+)$')"
+              kubeconfigSecret:
+                description: The kubeconfig for that cluster, in a Secret of hostfit's namespace. `hostfit target-account`
+                  makes one.
+                properties:
+                  key:
+                    default: config
+                    description: The key that holds the kubeconfig. Its current context is used.
+                    maxLength: 253
+                    minLength: 1
+                    type: string
+                  name:
+                    description: The Secret's name.
+                    maxLength: 253
+                    type: string
+                    x-kubernetes-validations:
+                    - message: write the name of a Secret
+                      rule: self.matches('^[a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*$')
+                required:
+                - name
+                type: object
+              namespaces:
+                description: The only namespaces whose pods may go there, with the ConfigMaps and Secrets that they use.
+                items:
+                  maxLength: 63
+                  type: string
+                  x-kubernetes-validations:
+                  - message: write the name of one namespace, without wildcards
+                    rule: self.matches('^[a-z0-9]([-a-z0-9]*[a-z0-9])?$')
+                maxItems: 256
+                minItems: 1
+                type: array
+                x-kubernetes-list-type: set
+              onUnreachable:
+                description: What becomes of a pod that runs there while hostfit cannot see it.
+                properties:
+                  action:
+                    default: Wait
+                    description: Wait keeps the pod as it was last seen. Fail lets its controller replace it, so two may
+                      run for a time.
+                    enum:
+                    - Wait
+                    - Fail
+                    type: string
+                  after:
+                    default: 5m
+                    description: How long an outage must last before the action is taken.
+                    maxLength: 32
+                    x-kubernetes-int-or-string: true
+                    x-kubernetes-validations:
+                    - message: write a duration with a unit, such as 30s, 5m or 1h30m
+                      rule: "type(self) == string && self.matches('^(0|(([0-9]+[.]?[0-9]*|[.][0-9]+)(ns|us|\xB5s|\u03BC\
+                        s|ms|s|m|h))+)$')"
+                type: object
+              priority:
+                default: 0
+                description: Of the targets that have room, the one with the highest priority gets the pod.
+                type: integer
+            required:
+            - kubeconfigSecret
+            - namespaces
+            type: object
+          status:
+            default:
+              observedGeneration: -1
+            description: Whether the cluster can be used. Besides Ready, the conditions are Reachable and Authorized.
+            properties:
+              conditions:
+                description: The resource's conditions.
+                items:
+                  description: One aspect of the resource's state.
+                  properties:
+                    lastTransitionTime:
+                      description: When the status last changed.
+                      format: date-time
+                      type: string
+                    message:
+                      description: The cause, for people.
+                      type: string
+                    observedGeneration:
+                      description: The generation that this was computed from.
+                      type: integer
+                    reason:
+                      description: The cause, in one word.
+                      type: string
+                    status:
+                      description: Whether it holds.
+                      enum:
+                      - 'True'
+                      - 'False'
+                      - Unknown
+                      type: string
+                    type:
+                      description: The aspect, such as Ready.
+                      type: string
+                  required:
+                  - type
+                  - status
+                  - reason
+                  - lastTransitionTime
+                  type: object
+                type: array
+                x-kubernetes-list-map-keys:
+                - type
+                x-kubernetes-list-type: map
+              node:
+                description: The virtual node that stands for the cluster.
+                type: string
+              observedGeneration:
+                default: -1
+                description: The generation that the operator last acted on; -1 until it has seen the resource.
+                type: integer
+              placement:
+                description: Candidates where the scheduler `hostfit` runs there. Otherwise its nodes are judged from
+                  here, one by one.
+                enum:
+                - Candidates
+                - NodeByNode
+                type: string
+              pods:
+                description: Pods that were sent there and have not ended.
+                type: integer
+            type: object
+        required:
+        - spec
+        type: object
+        x-kubernetes-validations:
+        - message: write a name of at most 55 characters
+          rule: size(self.metadata.name) <= 55
+    served: true
+    storage: true
+    subresources:
+      status: {}
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  labels:
+    app.kubernetes.io/name: hostfit
+  name: hostpathdevices.hostfit.io
+spec:
+  group: hostfit.io
+  names:
+    categories:
+    - hostfit
+    kind: HostPathDevice
+    plural: hostpathdevices
+    shortNames:
+    - hpd
+    singular: hostpathdevice
+  scope: Cluster
+  versions:
+  - additionalPrinterColumns:
+    - jsonPath: .status.conditions[?(@.type=="Ready")].status
+      name: Ready
+      type: string
+    - jsonPath: .status.resourceName
+      name: Resource
+      type: string
+    - jsonPath: .status.readyNodes
+      name: Nodes
+      type: integer
+    - jsonPath: .status.devices
+      name: Devices
+      type: integer
+    - jsonPath: .status.shares
+      name: Shares
+      type: integer
+    - jsonPath: .metadata.creationTimestamp
+      name: Age
+      type: date
+    - jsonPath: .status.conditions[?(@.type=="Ready")].message
+      name: Message
+      priority: 1
+      type: string
+    name: v1alpha1
+    schema:
+      openAPIV3Schema:
+        description: Offers device files, files or folders of a node to unprivileged pods, as an extended resource.
+        properties:
+          apiVersion:
+            description: hostfit.io/v1alpha1
+            type: string
+          kind:
+            description: HostPathDevice
+            type: string
+          metadata:
+            type: object
+          spec:
+            description: What to offer, and on which nodes.
+            properties:
+              devices:
+                description: Each match of each entry is one device. All share the resource name.
+                items:
+                  description: Where to look for devices, and how a container gets them.
+                  properties:
+                    containerPath:
+                      description: 'Where the container sees the device. Default: the matched path. A trailing slash keeps
+                        the base name.'
+                      maxLength: 1024
+                      type: string
+                      x-kubernetes-validations:
+                      - message: write an absolute path, starting with /, such as /dev/fuse
+                        rule: self.startsWith('/')
+                      - message: write the path without '..', such as /dev/fuse
+                        rule: '!(self + ''/'').contains(''/../'')'
+                      - message: write the path on one line, without control characters
+                        rule: '!self.matches(''[\\x00-\\x1f]'')'
+                    numaNode:
+                      description: 'The device''s NUMA zone. Default: for a device node, the one in sysfs; otherwise none.'
+                      type: integer
+                      x-kubernetes-validations:
+                      - message: write a NUMA zone's ID, from 0 to 63, or leave it out
+                        rule: self >= 0 && self < 64
+                    path:
+                      description: An absolute path or a glob on the node. Each match is one device.
+                      maxLength: 1024
+                      type: string
+                      x-kubernetes-validations:
+                      - message: write an absolute path, starting with /, such as /dev/fuse
+                        rule: self.startsWith('/')
+                      - message: write the path without '..', such as /dev/fuse
+                        rule: '!(self + ''/'').contains(''/../'')'
+                      - message: write the path on one line, without control characters
+                        rule: '!self.matches(''[\\x00-\\x1f]'')'
+                    permissions:
+                      description: 'Access to device nodes: any of r (read), w (write) and m (mknod). Default: rw.'
+                      maxLength: 64
+                      type: string
+                      x-kubernetes-validations:
+                      - message: write one to three of the letters r, w and m, such as rw
+                        rule: self.matches('^[rwm]{1,3}$')
+                    readOnly:
+                      description: 'Mount files and folders read-only. Default: false.'
+                      type: boolean
+                    shares:
+                      description: 'How many containers may hold one device at once. Default: 1.'
+                      type: integer
+                      x-kubernetes-validations:
+                      - message: write shares from 1 to 10000, or leave it out for one holder at a time
+                        rule: self >= 1 && self <= 10000
+                    type:
+                      description: 'Offer a match only if it is of this type. Default: any type.'
+                      enum:
+                      - CharDevice
+                      - BlockDevice
+                      - Directory
+                      - File
+                      - Socket
+                      - MountPoint
+                      type: string
+                    usb:
+                      description: USB devices by their IDs, in place of a path. Each one attached is one device.
+                      properties:
+                        port:
+                          description: 'The bus and port, as in /sys/bus/usb/devices, such as 1-1.4. Default: any.'
+                          maxLength: 64
+                          type: string
+                          x-kubernetes-validations:
+                          - message: write the port as sysfs names it, such as "1-1.4"
+                            rule: self.matches('^[0-9]+-[0-9]+([.][0-9]+)*$')
+                        product:
+                          description: The product ID, likewise.
+                          maxLength: 16
+                          x-kubernetes-int-or-string: true
+                          x-kubernetes-validations:
+                          - message: 'write four hex digits in quotes, such as "0403": without quotes, YAML reads a number
+                              and changes it'
+                            rule: type(self) == string && self.matches('^[0-9A-Fa-f]{4}$')
+                        serial:
+                          description: 'The exact serial number, in quotes. Default: any.'
+                          maxLength: 256
+                          x-kubernetes-int-or-string: true
+                          x-kubernetes-validations:
+                          - message: write the serial number in quotes, such as "0001"
+                            rule: type(self) == string
+                        subsystem:
+                          description: 'Grant the device''s nodes of this subsystem. Default: the raw node under /dev/bus/usb.'
+                          enum:
+                          - tty
+                          - video4linux
+                          - input
+                          - hidraw
+                          - sound
+                          type: string
+                        vendor:
+                          description: 'The vendor ID: four hex digits in quotes, in either letter case.'
+                          maxLength: 16
+                          x-kubernetes-int-or-string: true
+                          x-kubernetes-validations:
+                          - message: 'write four hex digits in quotes, such as "0403": without quotes, YAML reads a number
+                              and changes it'
+                            rule: type(self) == string && self.matches('^[0-9A-Fa-f]{4}$')
+                      required:
+                      - vendor
+                      - product
+                      type: object
+                    with:
+                      description: Companions, which are granted with the device.
+                      items:
+                        description: A path that is granted with the device.
+                        properties:
+                          containerPath:
+                            description: 'Where the container sees it. Default: the matched path. A trailing slash keeps
+                              the base name.'
+                            maxLength: 1024
+                            type: string
+                            x-kubernetes-validations:
+                            - message: write an absolute path, starting with /, such as /dev/fuse
+                              rule: self.startsWith('/')
+                            - message: write the path without '..', such as /dev/fuse
+                              rule: '!(self + ''/'').contains(''/../'')'
+                            - message: write the path on one line, without control characters
+                              rule: '!self.matches(''[\\x00-\\x1f]'')'
+                          match:
+                            description: 'All grants every match with each device. Paired grants the n-th match with the
+                              n-th device. Default: All.'
+                            enum:
+                            - All
+                            - Paired
+                            type: string
+                          optional:
+                            description: 'Offer the device even if this matches nothing. Default: false.'
+                            type: boolean
+                          path:
+                            description: An absolute path or a glob on the node.
+                            maxLength: 1024
+                            type: string
+                            x-kubernetes-validations:
+                            - message: write an absolute path, starting with /, such as /dev/fuse
+                              rule: self.startsWith('/')
+                            - message: write the path without '..', such as /dev/fuse
+                              rule: '!(self + ''/'').contains(''/../'')'
+                            - message: write the path on one line, without control characters
+                              rule: '!self.matches(''[\\x00-\\x1f]'')'
+                          permissions:
+                            description: 'Access to device nodes. Default: the device''s.'
+                            maxLength: 64
+                            type: string
+                            x-kubernetes-validations:
+                            - message: write one to three of the letters r, w and m, such as rw
+                              rule: self.matches('^[rwm]{1,3}$')
+                          readOnly:
+                            description: 'Mount files and folders read-only. Default: as the device.'
+                            type: boolean
+                        required:
+                        - path
+                        type: object
+                      maxItems: 16
+                      type: array
+                  type: object
+                  x-kubernetes-validations:
+                  - message: write either path or usb in each entry
+                    rule: has(self.path) != has(self.usb)
+                maxItems: 128
+                type: array
+                x-kubernetes-validations:
+                - message: 'list at least one device, such as {path: /dev/fuse}'
+                  rule: size(self) > 0
+                - message: write at most 50000 shares in all
+                  rule: 'self.map(entry, has(entry.shares) ? entry.shares : 1).sum() <= 50000'
+              env:
+                additionalProperties:
+                  type: string
+                description: Environment variables for each container that holds a device.
+                maxProperties: 64
+                type: object
+                x-kubernetes-validations:
+                - message: write variable names in printable ASCII, without '=', such as RADIO_REGION
+                  rule: self.all(name, name.matches('^[ -<>-~]+$'))
+              namespaces:
+                description: 'The namespaces whose pods may ask for the resource. An empty list allows none. Default:
+                  any.'
+                items:
+                  maxLength: 63
+                  type: string
+                  x-kubernetes-validations:
+                  - message: write a namespace's exact name, in lower-case letters, digits and '-', such as home
+                    rule: self.matches('^[a-z0-9]([-a-z0-9]*[a-z0-9])?$')
+                maxItems: 256
+                type: array
+              nodeSelector:
+                description: 'The nodes that offer it. Default: every Linux node.'
+                properties:
+                  matchExpressions:
+                    description: Further tests of labels.
+                    items:
+                      description: A test of one label.
+                      properties:
+                        key:
+                          description: The label's key.
+                          type: string
+                        operator:
+                          description: How the label is compared with the values.
+                          enum:
+                          - In
+                          - NotIn
+                          - Exists
+                          - DoesNotExist
+                          type: string
+                        values:
+                          description: The values, for In and NotIn.
+                          items:
+                            type: string
+                          type: array
+                      required:
+                      - key
+                      - operator
+                      type: object
+                      x-kubernetes-validations:
+                      - message: give values with In and NotIn, and none with Exists and DoesNotExist
+                        rule: (self.operator in ['In', 'NotIn']) == (has(self.values) && size(self.values) > 0)
+                    maxItems: 256
+                    type: array
+                  matchLabels:
+                    additionalProperties:
+                      type: string
+                    description: Labels that must have these values.
+                    type: object
+                type: object
+              onLoss:
+                description: What happens to a pod whose device is lost.
+                properties:
+                  action:
+                    default: Report
+                    description: 'Report records an Event. Evict also removes the pod, if a controller will replace it.
+                      Default: Report.'
+                    enum:
+                    - Report
+                    - Evict
+                    type: string
+                  after:
+                    default: 30s
+                    description: 'How long the device must stay lost before an eviction. Default: 30s.'
+                    maxLength: 32
+                    x-kubernetes-int-or-string: true
+                    x-kubernetes-validations:
+                    - message: write a duration with a unit, such as 30s, 5m or 1h30m
+                      rule: "type(self) == string && self.matches('^(0|(([0-9]+[.]?[0-9]*|[.][0-9]+)(ns|us|\xB5s|\u03BC\
+                        s|ms|s|m|h))+)$')"
+                type: object
+              protect:
+                default: false
+                description: 'Refuse pods that mount these paths, a parent or a child as a hostPath volume. Default: false.'
+                type: boolean
+              resourceName:
+                description: 'The name that pods ask for. Default: hostfit.io/<name>. It cannot be changed.'
+                maxLength: 1024
+                type: string
+                x-kubernetes-validations:
+                - message: 'write domain/name, such as example.com/radio: a lower-case domain of at most 244 characters,
+                    and a name of at most 63 letters, digits, ''-'', ''_'' or ''.'' that starts and ends with a letter
+                    or digit'
+                  rule: self.matches('^[a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*/[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$')
+                    && self.indexOf('/') <= 244
+                - message: 'write a domain of your own, such as example.com: the kubelet refuses kubernetes.io and ''requests.'''
+                  rule: '!self.contains(''kubernetes.io/'') && !self.startsWith(''requests.'')'
+            required:
+            - devices
+            type: object
+          status:
+            default:
+              observedGeneration: -1
+            description: What the selected nodes report.
+            properties:
+              conditions:
+                description: The resource's conditions.
+                items:
+                  description: One aspect of the resource's state.
+                  properties:
+                    lastTransitionTime:
+                      description: When the status last changed.
+                      format: date-time
+                      type: string
+                    message:
+                      description: The cause, for people.
+                      type: string
+                    observedGeneration:
+                      description: The generation that this was computed from.
+                      type: integer
+                    reason:
+                      description: The cause, in one word.
+                      type: string
+                    status:
+                      description: Whether it holds.
+                      enum:
+                      - 'True'
+                      - 'False'
+                      - Unknown
+                      type: string
+                    type:
+                      description: The aspect, such as Ready.
+                      type: string
+                  required:
+                  - type
+                  - status
+                  - reason
+                  - lastTransitionTime
+                  type: object
+                type: array
+                x-kubernetes-list-map-keys:
+                - type
+                x-kubernetes-list-type: map
+              devices:
+                description: Healthy devices on those nodes.
+                type: integer
+              observedGeneration:
+                default: -1
+                description: The generation that the operator last acted on; -1 until it has seen the resource.
+                type: integer
+              readyNodes:
+                description: Nodes that have registered this generation with their kubelet.
+                type: integer
+              resourceName:
+                description: The name that pods ask for.
+                type: string
+              selectedNodes:
+                description: Nodes that the selector matches.
+                type: integer
+              shares:
+                description: Shares of those devices.
+                type: integer
+            type: object
+        required:
+        - spec
+        type: object
+        x-kubernetes-validations:
+        - message: write a name of at most 63 characters, or set spec.resourceName
+          rule: has(self.spec.resourceName) || size(self.metadata.name) <= 63
+        - message: 'spec.resourceName is immutable: write the old value, and create another HostPathDevice for the new
+            name'
+          rule: '(has(self.spec.resourceName) ? self.spec.resourceName : ''hostfit.io/'' + self.metadata.name) == (has(oldSelf.spec.resourceName)
+            ? oldSelf.spec.resourceName : ''hostfit.io/'' + self.metadata.name)'
+    served: true
+    storage: true
+    subresources:
+      status: {}
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  labels:
+    app.kubernetes.io/name: hostfit
+  name: topologypolicies.hostfit.io
+spec:
+  group: hostfit.io
+  names:
+    categories:
+    - hostfit
+    kind: TopologyPolicy
+    plural: topologypolicies
+    shortNames:
+    - tp
+    singular: topologypolicy
+  scope: Cluster
+  versions:
+  - additionalPrinterColumns:
+    - jsonPath: .status.conditions[?(@.type=="Ready")].status
+      name: Ready
+      type: string
+    - jsonPath: .status.state
+      name: State
+      type: string
+    - jsonPath: .status.selectedNodes
+      name: Nodes
+      type: integer
+    - jsonPath: .status.disabledNodes
+      name: Disabled
+      type: integer
+    - jsonPath: .metadata.creationTimestamp
+      name: Age
+      type: date
+    - jsonPath: .spec.driver
+      name: Driver
+      priority: 1
+      type: string
+    - jsonPath: .status.conditions[?(@.type=="Ready")].message
+      name: Message
+      priority: 1
+      type: string
+    name: v1alpha1
+    schema:
+      openAPIV3Schema:
+        description: Makes nodes report their NUMA topology, and disables those that cannot align pods as required.
+        properties:
+          apiVersion:
+            description: hostfit.io/v1alpha1
+            type: string
+          kind:
+            description: TopologyPolicy
+            type: string
+          metadata:
+            type: object
+          spec:
+            default: {}
+            description: The nodes that the policy governs, and how.
+            properties:
+              driver:
+                default: topology-manager
+                description: 'The cluster driver: topology-manager, or noop, which is always Installed and disables no
+                  node.'
+                maxLength: 253
+                type: string
+              nodeSelector:
+                description: 'The nodes that it selects. Default: every Linux node.'
+                properties:
+                  matchExpressions:
+                    description: Further tests of labels.
+                    items:
+                      description: A test of one label.
+                      properties:
+                        key:
+                          description: The label's key.
+                          type: string
+                        operator:
+                          description: How the label is compared with the values.
+                          enum:
+                          - In
+                          - NotIn
+                          - Exists
+                          - DoesNotExist
+                          type: string
+                        values:
+                          description: The values, for In and NotIn.
+                          items:
+                            type: string
+                          type: array
+                      required:
+                      - key
+                      - operator
+                      type: object
+                      x-kubernetes-validations:
+                      - message: give values with In and NotIn, and none with Exists and DoesNotExist
+                        rule: (self.operator in ['In', 'NotIn']) == (has(self.values) && size(self.values) > 0)
+                    maxItems: 256
+                    type: array
+                  matchLabels:
+                    additionalProperties:
+                      type: string
+                    description: Labels that must have these values.
+                    type: object
+                type: object
+              priority:
+                default: 0
+                description: Of two policies that select one node, the higher priority governs it, then the older, then
+                  the first by name.
+                type: integer
+              require:
+                description: What a node must meet. One that falls short is disabled, with the reason.
+                properties:
+                  minZones:
+                    description: The node must have at least this many NUMA zones.
+                    type: integer
+                    x-kubernetes-validations:
+                    - message: write minZones of 1 or more, or leave it out
+                      rule: self >= 1
+                  topologyManagerPolicies:
+                    description: The kubelet's Topology Manager policy must be one of these.
+                    items:
+                      enum:
+                      - none
+                      - best-effort
+                      - restricted
+                      - single-numa-node
+                      type: string
+                    type: array
+                type: object
+              scheduling:
+                description: Which of the nodes that a pod fits the scheduler `hostfit` prefers.
+                properties:
+                  nodeAntiAffinity:
+                    description: How strongly pods that need no such disk are kept off nodes that have one free, from
+                      0 to 10.
+                    properties:
+                      Device:
+                        default: 0
+                        description: For disks of Device pools.
+                        type: integer
+                        x-kubernetes-validations:
+                        - message: write a weight from 0 to 10
+                          rule: self >= 0 && self <= 10
+                      MountPoint:
+                        default: 0
+                        description: For disks of MountPoint pools.
+                        type: integer
+                        x-kubernetes-validations:
+                        - message: write a weight from 0 to 10
+                          rule: self >= 0 && self <= 10
+                    type: object
+                  storageStrategy:
+                    default: Spread
+                    description: Spread prefers the emptiest disk of a Directory or LVM pool, and Binpack the fullest.
+                    enum:
+                    - Spread
+                    - Binpack
+                    type: string
+                  strategy:
+                    default: FewestZones
+                    description: FewestZones keeps a pod in few NUMA zones. LeastAllocated prefers empty zones, MostAllocated
+                      full ones, and BalancedAllocation those whose resources stay equally full.
+                    enum:
+                    - FewestZones
+                    - LeastAllocated
+                    - MostAllocated
+                    - BalancedAllocation
+                    type: string
+                type: object
+              storagePools:
+                description: The disks that the nodes offer for volumes. Removing a pool deletes no data.
+                items:
+                  description: Disks that a StorageClass names with its parameter `pool`.
+                  properties:
+                    capacity:
+                      description: 'The budget of each Directory path. Default, and at most: its filesystem''s size.'
+                      maxLength: 18
+                      x-kubernetes-int-or-string: true
+                      x-kubernetes-validations:
+                      - message: write a size above zero, such as 100Gi
+                        rule: string(self).matches('^[0-9]+([.][0-9]+)?([KMGTP]i|[kMGTP])?$') && !string(self).matches('^[0.]*[A-Za-z]*$')
+                    name:
+                      description: The pool's name.
+                      maxLength: 63
+                      type: string
+                      x-kubernetes-validations:
+                      - message: write lower-case letters, digits, '-' and '.', such as scratch
+                        rule: self.matches('^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$')
+                    paths:
+                      description: Absolute paths or globs. Each match is one disk.
+                      items:
+                        maxLength: 1024
+                        type: string
+                        x-kubernetes-validations:
+                        - message: write an absolute path, starting with /, such as /dev/fuse
+                          rule: self.startsWith('/')
+                        - message: write the path without '..', such as /dev/fuse
+                          rule: '!(self + ''/'').contains(''/../'')'
+                        - message: write the path on one line, without control characters
+                          rule: '!self.matches(''[\\x00-\\x1f]'')'
+                      maxItems: 64
+                      minItems: 1
+                      type: array
+                    requireMountPoint:
+                      description: 'Whether a Directory path gives nothing unless a filesystem is mounted there. Default:
+                        true.'
+                      type: boolean
+                    type:
+                      description: 'What a volume is: a folder (Directory), a logical volume (LVM), a whole mounted filesystem
+                        (MountPoint) or a whole block device (Device).'
+                      enum:
+                      - Directory
+                      - LVM
+                      - MountPoint
+                      - Device
+                      type: string
+                    volumeGroups:
+                      description: Existing volume groups. Each is one disk.
+                      items:
+                        maxLength: 127
+                        type: string
+                        x-kubernetes-validations:
+                        - message: write the name that `vgs` shows, such as data
+                          rule: self.matches('^[A-Za-z0-9_+][-A-Za-z0-9_+.]*$')
+                      maxItems: 64
+                      minItems: 1
+                      type: array
+                  required:
+                  - name
+                  - type
+                  type: object
+                  x-kubernetes-validations:
+                  - message: give volumeGroups for the type LVM, and paths for any other
+                    rule: 'self.type == ''LVM'' ? has(self.volumeGroups) && !has(self.paths) : has(self.paths) && !has(self.volumeGroups)'
+                  - message: only a Directory pool takes a capacity
+                    rule: self.type == 'Directory' || !has(self.capacity)
+                  - message: only a Directory pool can do without a mount point
+                    rule: self.type == 'Directory' || !has(self.requireMountPoint) || self.requireMountPoint
+                maxItems: 32
+                type: array
+                x-kubernetes-list-map-keys:
+                - name
+                x-kubernetes-list-type: map
+            type: object
+          status:
+            default:
+              observedGeneration: -1
+            description: How far the policy is in force.
+            properties:
+              conditions:
+                description: The resource's conditions.
+                items:
+                  description: One aspect of the resource's state.
+                  properties:
+                    lastTransitionTime:
+                      description: When the status last changed.
+                      format: date-time
+                      type: string
+                    message:
+                      description: The cause, for people.
+                      type: string
+                    observedGeneration:
+                      description: The generation that this was computed from.
+                      type: integer
+                    reason:
+                      description: The cause, in one word.
+                      type: string
+                    status:
+                      description: Whether it holds.
+                      enum:
+                      - 'True'
+                      - 'False'
+                      - Unknown
+                      type: string
+                    type:
+                      description: The aspect, such as Ready.
+                      type: string
+                  required:
+                  - type
+                  - status
+                  - reason
+                  - lastTransitionTime
+                  type: object
+                type: array
+                x-kubernetes-list-map-keys:
+                - type
+                x-kubernetes-list-type: map
+              devices:
+                description: Healthy HostPathDevice devices on the nodes that it governs.
+                type: integer
+              disabledNodes:
+                description: Those that are disabled.
+                type: integer
+              observedGeneration:
+                default: -1
+                description: The generation that the operator last acted on; -1 until it has seen the resource.
+                type: integer
+              overriddenNodes:
+                description: Nodes that it selects and another policy governs.
+                type: integer
+              readyNodes:
+                description: Those whose TopologyStatus is Ready.
+                type: integer
+              selectedNodes:
+                description: Nodes that the policy governs.
+                type: integer
+              state:
+                description: The driver's install state.
+                enum:
+                - Unknown
+                - NotInstalled
+                - Updating
+                - Installed
+                - Uninstalling
+                type: string
+            type: object
+        type: object
+    served: true
+    storage: true
+    subresources:
+      status: {}
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  labels:
+    app.kubernetes.io/name: hostfit
+  name: topologystatuses.hostfit.io
+spec:
+  group: hostfit.io
+  names:
+    categories:
+    - hostfit
+    kind: TopologyStatus
+    plural: topologystatuses
+    shortNames:
+    - ts
+    singular: topologystatus
+  scope: Cluster
+  versions:
+  - additionalPrinterColumns:
+    - jsonPath: .status.conditions[?(@.type=="Ready")].status
+      name: Ready
+      type: string
+    - jsonPath: .spec.policy
+      name: Policy
+      type: string
+    - jsonPath: .status.summary.alignment
+      name: Alignment
+      type: string
+    - jsonPath: .status.summary.zones
+      name: Zones
+      type: integer
+    - jsonPath: .status.summary.freeCPU
+      name: Free-CPU
+      type: string
+    - jsonPath: .status.summary.devices
+      name: Devices
+      type: string
+    - jsonPath: .metadata.creationTimestamp
+      name: Age
+      type: date
+    - jsonPath: .spec.enabled
+      name: Enabled
+      priority: 1
+      type: boolean
+    - jsonPath: .status.conditions[?(@.type=="Ready")].message
+      name: Reason
+      priority: 1
+      type: string
+    name: v1alpha1
+    schema:
+      openAPIV3Schema:
+        description: One node's NUMA zones, devices and kubelet settings. hostfit creates it, named after the node.
+        properties:
+          apiVersion:
+            description: hostfit.io/v1alpha1
+            type: string
+          kind:
+            description: TopologyStatus
+            type: string
+          metadata:
+            type: object
+          spec:
+            default: {}
+            description: What hostfit asks of the node.
+            properties:
+              disabledReason:
+                description: Why the node is disabled.
+                type: string
+              enabled:
+                default: true
+                description: False when the node falls short of its policy. It still serves devices and reports.
+                type: boolean
+              policy:
+                description: The TopologyPolicy that governs the node, if any.
+                type: string
+              resources:
+                description: The HostPathDevices that the node serves.
+                items:
+                  description: A HostPathDevice that this node serves. It is copied here so that an agent watches one
+                    object alone.
+                  properties:
+                    devices:
+                      description: Each match of each entry is one device. All share the resource name.
+                      items:
+                        description: Where to look for devices, and how a container gets them.
+                        properties:
+                          containerPath:
+                            description: 'Where the container sees the device. Default: the matched path. A trailing slash
+                              keeps the base name.'
+                            maxLength: 1024
+                            type: string
+                          numaNode:
+                            description: 'The device''s NUMA zone. Default: for a device node, the one in sysfs; otherwise
+                              none.'
+                            type: integer
+                          path:
+                            description: An absolute path or a glob on the node. Each match is one device.
+                            maxLength: 1024
+                            type: string
+                          permissions:
+                            description: 'Access to device nodes: any of r (read), w (write) and m (mknod). Default: rw.'
+                            maxLength: 64
+                            type: string
+                          readOnly:
+                            description: 'Mount files and folders read-only. Default: false.'
+                            type: boolean
+                          shares:
+                            description: 'How many containers may hold one device at once. Default: 1.'
+                            type: integer
+                          type:
+                            description: 'Offer a match only if it is of this type. Default: any type.'
+                            enum:
+                            - CharDevice
+                            - BlockDevice
+                            - Directory
+                            - File
+                            - Socket
+                            - MountPoint
+                            type: string
+                          usb:
+                            description: USB devices by their IDs, in place of a path. Each one attached is one device.
+                            properties:
+                              port:
+                                description: 'The bus and port, as in /sys/bus/usb/devices, such as 1-1.4. Default: any.'
+                                maxLength: 64
+                                type: string
+                              product:
+                                description: The product ID, likewise.
+                                maxLength: 16
+                                x-kubernetes-int-or-string: true
+                              serial:
+                                description: 'The exact serial number, in quotes. Default: any.'
+                                maxLength: 256
+                                x-kubernetes-int-or-string: true
+                              subsystem:
+                                description: 'Grant the device''s nodes of this subsystem. Default: the raw node under
+                                  /dev/bus/usb.'
+                                enum:
+                                - tty
+                                - video4linux
+                                - input
+                                - hidraw
+                                - sound
+                                type: string
+                              vendor:
+                                description: 'The vendor ID: four hex digits in quotes, in either letter case.'
+                                maxLength: 16
+                                x-kubernetes-int-or-string: true
+                            required:
+                            - vendor
+                            - product
+                            type: object
+                          with:
+                            description: Companions, which are granted with the device.
+                            items:
+                              description: A path that is granted with the device.
+                              properties:
+                                containerPath:
+                                  description: 'Where the container sees it. Default: the matched path. A trailing slash
+                                    keeps the base name.'
+                                  maxLength: 1024
+                                  type: string
+                                match:
+                                  description: 'All grants every match with each device. Paired grants the n-th match
+                                    with the n-th device. Default: All.'
+                                  enum:
+                                  - All
+                                  - Paired
+                                  type: string
+                                optional:
+                                  description: 'Offer the device even if this matches nothing. Default: false.'
+                                  type: boolean
+                                path:
+                                  description: An absolute path or a glob on the node.
+                                  maxLength: 1024
+                                  type: string
+                                permissions:
+                                  description: 'Access to device nodes. Default: the device''s.'
+                                  maxLength: 64
+                                  type: string
+                                readOnly:
+                                  description: 'Mount files and folders read-only. Default: as the device.'
+                                  type: boolean
+                              required:
+                              - path
+                              type: object
+                            maxItems: 16
+                            type: array
+                        type: object
+                      maxItems: 128
+                      type: array
+                    env:
+                      additionalProperties:
+                        type: string
+                      description: Environment variables for each container that holds a device.
+                      maxProperties: 64
+                      type: object
+                    generation:
+                      description: The generation that was copied.
+                      type: integer
+                    name:
+                      description: The HostPathDevice's name.
+                      type: string
+                    resourceName:
+                      description: The name that pods ask for.
+                      type: string
+                    uid:
+                      description: Its UID.
+                      type: string
+                  required:
+                  - devices
+                  - name
+                  - uid
+                  - generation
+                  - resourceName
+                  type: object
+                type: array
+              scheduling:
+                description: Which of the nodes that a pod fits the scheduler `hostfit` prefers.
+                properties:
+                  nodeAntiAffinity:
+                    description: How strongly pods that need no such disk are kept off nodes that have one free, from
+                      0 to 10.
+                    properties:
+                      Device:
+                        default: 0
+                        description: For disks of Device pools.
+                        type: integer
+                      MountPoint:
+                        default: 0
+                        description: For disks of MountPoint pools.
+                        type: integer
+                    type: object
+                  storageStrategy:
+                    default: Spread
+                    description: Spread prefers the emptiest disk of a Directory or LVM pool, and Binpack the fullest.
+                    enum:
+                    - Spread
+                    - Binpack
+                    type: string
+                  strategy:
+                    default: FewestZones
+                    description: FewestZones keeps a pod in few NUMA zones. LeastAllocated prefers empty zones, MostAllocated
+                      full ones, and BalancedAllocation those whose resources stay equally full.
+                    enum:
+                    - FewestZones
+                    - LeastAllocated
+                    - MostAllocated
+                    - BalancedAllocation
+                    type: string
+                type: object
+              storagePools:
+                description: The pools of its policy.
+                items:
+                  description: Disks that a StorageClass names with its parameter `pool`.
+                  properties:
+                    capacity:
+                      description: 'The budget of each Directory path. Default, and at most: its filesystem''s size.'
+                      maxLength: 18
+                      x-kubernetes-int-or-string: true
+                    name:
+                      description: The pool's name.
+                      maxLength: 63
+                      type: string
+                    paths:
+                      description: Absolute paths or globs. Each match is one disk.
+                      items:
+                        maxLength: 1024
+                        type: string
+                      maxItems: 64
+                      minItems: 1
+                      type: array
+                    requireMountPoint:
+                      description: 'Whether a Directory path gives nothing unless a filesystem is mounted there. Default:
+                        true.'
+                      type: boolean
+                    type:
+                      description: 'What a volume is: a folder (Directory), a logical volume (LVM), a whole mounted filesystem
+                        (MountPoint) or a whole block device (Device).'
+                      enum:
+                      - Directory
+                      - LVM
+                      - MountPoint
+                      - Device
+                      type: string
+                    volumeGroups:
+                      description: Existing volume groups. Each is one disk.
+                      items:
+                        maxLength: 127
+                        type: string
+                      maxItems: 64
+                      minItems: 1
+                      type: array
+                  required:
+                  - name
+                  - type
+                  type: object
+                type: array
+              volumeOrders:
+                description: The volumes to make or remove. The scheduler writes this, and the operator all else.
+                items:
+                  description: One step in a volume's life. It stands until its outcome is safe in the API, so any process
+                    may die in it.
+                  properties:
+                    action:
+                      description: Create reserves the space and makes the volume. Undo removes one that never had a PersistentVolume.
+                        Delete removes one whose PersistentVolume is released.
+                      enum:
+                      - Create
+                      - Undo
+                      - Delete
+                      type: string
+                    claim:
+                      description: Its claim, as namespace/name.
+                      type: string
+                    disk:
+                      description: The ID of its disk.
+                      type: string
+                    id:
+                      description: Differs from every earlier order's, so that an old result is never taken for this one's.
+                      type: string
+                    podUID:
+                      description: The pod whose CPUs and devices are held with it.
+                      type: string
+                    published:
+                      description: A PersistentVolume may have been made for it, so it may hold data.
+                      type: boolean
+                    size:
+                      description: Its size in bytes.
+                      type: integer
+                    time:
+                      description: When it was given, in seconds since 1970.
+                      type: integer
+                    volume:
+                      description: The volume's name.
+                      type: string
+                  required:
+                  - id
+                  - action
+                  - volume
+                  - disk
+                  - size
+                  - claim
+                  - time
+                  type: object
+                type: array
+            type: object
+          status:
+            default:
+              observedGeneration: -1
+            description: The node as its agent sees it. The operator writes the conditions, since a dead agent cannot.
+            properties:
+              agent:
+                description: The agent that wrote the report.
+                properties:
+                  podUID:
+                    description: The UID of its pod. A report is current only while this pod is Ready.
+                    type: string
+                  problem:
+                    description: Why the figures are incomplete.
+                    type: string
+                  version:
+                    description: Its version.
+                    type: string
+                required:
+                - podUID
+                - version
+                type: object
+              conditions:
+                description: The resource's conditions.
+                items:
+                  description: One aspect of the resource's state.
+                  properties:
+                    lastTransitionTime:
+                      description: When the status last changed.
+                      format: date-time
+                      type: string
+                    message:
+                      description: The cause, for people.
+                      type: string
+                    observedGeneration:
+                      description: The generation that this was computed from.
+                      type: integer
+                    reason:
+                      description: The cause, in one word.
+                      type: string
+                    status:
+                      description: Whether it holds.
+                      enum:
+                      - 'True'
+                      - 'False'
+                      - Unknown
+                      type: string
+                    type:
+                      description: The aspect, such as Ready.
+                      type: string
+                  required:
+                  - type
+                  - status
+                  - reason
+                  - lastTransitionTime
+                  type: object
+                type: array
+                x-kubernetes-list-map-keys:
+                - type
+                x-kubernetes-list-type: map
+              devices:
+                description: Every vendor's devices that are in no zone, or in several.
+                items:
+                  description: Devices that are in no zone, or in several.
+                  properties:
+                    allocatable:
+                      description: What the kubelet may assign to pods. Absent when unknown, and for memory that the kubelet
+                        pins to no zone.
+                      type: integer
+                    capacity:
+                      description: All that the hardware has. Of another vendor's unhealthy devices, only those in use
+                        can be seen.
+                      type: integer
+                    free:
+                      description: What of that is not assigned. Absent likewise.
+                      type: integer
+                    name:
+                      description: The resource's name.
+                      type: string
+                    zones:
+                      description: The zones that each of them is in.
+                      items:
+                        type: integer
+                      type: array
+                  required:
+                  - capacity
+                  - name
+                  type: object
+                type: array
+              kubelet:
+                description: The kubelet's settings that decide which pods it admits. An absent field is unknown.
+                properties:
+                  cpuManagerPolicy:
+                    description: Whether containers can hold exclusive CPUs (static) or not (none).
+                    type: string
+                  cpuManagerPolicyOptions:
+                    additionalProperties:
+                      type: string
+                    description: Options of the CPU policy, such as full-pcpus-only.
+                    type: object
+                  featureGates:
+                    additionalProperties:
+                      type: boolean
+                    description: Feature gates that affect admission and are set explicitly. The rest have their version's
+                      default.
+                    type: object
+                  memoryManagerPolicy:
+                    description: Whether the memory of Guaranteed pods is pinned to zones (Static) or not (None).
+                    type: string
+                  problem:
+                    description: Why some settings are unknown.
+                    type: string
+                  reservedSystemCPUs:
+                    description: CPUs kept for the system, such as 0-1,8. Empty if none are named; the kubelet may still
+                      reserve some by count.
+                    type: string
+                  source:
+                    default: unknown
+                    description: 'Where the settings were learned: the kubelet''s /configz endpoint, or its command line
+                      and files.'
+                    enum:
+                    - configz
+                    - files
+                    - unknown
+                    type: string
+                  topologyManagerPolicy:
+                    description: 'How strictly resources must share a NUMA zone: none, best-effort, restricted or single-numa-node.'
+                    type: string
+                  topologyManagerPolicyOptions:
+                    additionalProperties:
+                      type: string
+                    description: Options of the topology policy, such as prefer-closest-numa-nodes.
+                    type: object
+                  topologyManagerScope:
+                    description: 'What is aligned as one unit: container or pod.'
+                    type: string
+                type: object
+              observedGeneration:
+                default: -1
+                description: The generation that the operator last acted on; -1 until it has seen the resource.
+                type: integer
+              pods:
+                description: Exactly the pods that the figures include. One that is bound to the node and not here is
+                  still in flight.
+                items:
+                  description: A pod that the kubelet has admitted and that has not ended.
+                  properties:
+                    cpus:
+                      description: Its exclusive CPUs, those that its init containers left included.
+                      type: string
+                    devices:
+                      description: Its devices.
+                      items:
+                        description: An amount of one resource, in one set of zones.
+                        properties:
+                          amount:
+                            description: Bytes of memory, or a number of healthy devices.
+                            type: integer
+                          name:
+                            description: The resource's name.
+                            type: string
+                          zones:
+                            description: Empty for devices that are in no zone.
+                            items:
+                              type: integer
+                            type: array
+                        required:
+                        - name
+                        - amount
+                        type: object
+                      type: array
+                    memory:
+                      description: Its pinned memory and hugepages.
+                      items:
+                        description: An amount of one resource, in one set of zones.
+                        properties:
+                          amount:
+                            description: Bytes of memory, or a number of healthy devices.
+                            type: integer
+                          name:
+                            description: The resource's name.
+                            type: string
+                          zones:
+                            description: Empty for devices that are in no zone.
+                            items:
+                              type: integer
+                            type: array
+                        required:
+                        - name
+                        - amount
+                        type: object
+                      type: array
+                    name:
+                      description: Its name.
+                      type: string
+                    namespace:
+                      description: The pod's namespace.
+                      type: string
+                    uid:
+                      description: Its UID. Absent for a pod that only the kubelet knows.
+                      type: string
+                  required:
+                  - namespace
+                  - name
+                  type: object
+                type: array
+              resources:
+                description: What the node found for each HostPathDevice.
+                items:
+                  description: One HostPathDevice on this node.
+                  properties:
+                    devices:
+                      description: The first 32 devices, unhealthy ones first.
+                      items:
+                        description: One device.
+                        properties:
+                          group:
+                            description: The ID of the group that owns it.
+                            type: integer
+                          healthy:
+                            description: Whether pods can get it.
+                            type: boolean
+                          holderCount:
+                            description: How many pods hold it.
+                            type: integer
+                          holders:
+                            description: The first eight pods that hold it, as namespace/name.
+                            items:
+                              type: string
+                            type: array
+                          id:
+                            description: The device's stable ID. The kubelet knows its shares as <id>-0, <id>-1 and so
+                              on.
+                            type: string
+                          mode:
+                            description: Its permission bits, in octal.
+                            type: string
+                          numaNode:
+                            description: Its NUMA zone.
+                            type: integer
+                          path:
+                            description: The matched path on the node.
+                            type: string
+                          problem:
+                            description: Why it is not healthy.
+                            type: string
+                          shares:
+                            description: How many containers may hold it at once.
+                            type: integer
+                          usb:
+                            description: Its USB IDs, port and serial number.
+                            type: string
+                        required:
+                        - id
+                        - path
+                        - healthy
+                        - shares
+                        type: object
+                      type: array
+                    error:
+                      description: Why registration fails.
+                      type: string
+                    freeShares:
+                      description: Those that no container holds. Absent when unknown.
+                      type: integer
+                    healthyDevices:
+                      description: The number of healthy devices.
+                      type: integer
+                    lostHolders:
+                      description: Each pod that holds a lost device.
+                      items:
+                        description: A pod that holds a device which is absent or unhealthy.
+                        properties:
+                          device:
+                            description: The device's last known path, or else its ID.
+                            type: string
+                          name:
+                            description: Its name.
+                            type: string
+                          namespace:
+                            description: The pod's namespace.
+                            type: string
+                          problem:
+                            description: What became of the device.
+                            type: string
+                          uid:
+                            description: Its UID.
+                            type: string
+                        required:
+                        - namespace
+                        - name
+                        - uid
+                        - device
+                        - problem
+                        type: object
+                      type: array
+                    name:
+                      description: The HostPathDevice's name.
+                      type: string
+                    observedGeneration:
+                      description: The generation that the agent serves.
+                      type: integer
+                    refused:
+                      description: Which limit the matches exceed. What lies past it is not offered.
+                      type: string
+                    registered:
+                      description: Whether the kubelet is receiving the device list.
+                      type: boolean
+                    resourceName:
+                      description: The name that pods ask for.
+                      type: string
+                    shares:
+                      description: Shares of the healthy devices.
+                      type: integer
+                    uid:
+                      description: Its UID.
+                      type: string
+                    unmatched:
+                      description: The first 16 reasons why an entry or a match gave no device.
+                      items:
+                        type: string
+                      type: array
+                  required:
+                  - name
+                  - uid
+                  - observedGeneration
+                  - resourceName
+                  - registered
+                  type: object
+                type: array
+              storage:
+                description: The node's disks. Its disks pod writes this.
+                properties:
+                  disks:
+                    description: The disks of all pools.
+                    items:
+                      description: A path, volume group or device of a pool.
+                      properties:
+                        free:
+                          description: What no volume has of that. A volume counts with its size, however much it holds.
+                          type: integer
+                        healthy:
+                          description: Whether it may get new volumes, room permitting.
+                          type: boolean
+                        id:
+                          description: What it is known by, whatever the kernel calls it. Absent if it cannot be found.
+                          type: string
+                        mediaType:
+                          description: Absent if unknown.
+                          enum:
+                          - ssd
+                          - hdd
+                          type: string
+                        path:
+                          description: The path, or the volume group's name.
+                          type: string
+                        pool:
+                          description: The pool's name.
+                          type: string
+                        problem:
+                          description: Why it gives nothing.
+                          type: string
+                        size:
+                          description: Its budget in bytes.
+                          type: integer
+                        type:
+                          description: The pool's type.
+                          enum:
+                          - Directory
+                          - LVM
+                          - MountPoint
+                          - Device
+                          type: string
+                        unit:
+                          description: A volume's size is rounded up to a multiple of this.
+                          type: integer
+                        zone:
+                          description: Its NUMA zone, if it has one.
+                          type: integer
+                      required:
+                      - pool
+                      - type
+                      - path
+                      - healthy
+                      type: object
+                    type: array
+                  podUID:
+                    description: The UID of that pod. The report is current only while it is Ready.
+                    type: string
+                  poolsDigest:
+                    description: Which pools were looked for.
+                    type: string
+                  results:
+                    description: Of the orders that stand.
+                    items:
+                      description: How an order ended. The disks and volumes of the same report include its effect.
+                      properties:
+                        error:
+                          description: Why it failed. The node goes on trying to delete, and does not try again to create.
+                          type: string
+                        id:
+                          description: The order's ID.
+                          type: string
+                      required:
+                      - id
+                      type: object
+                    type: array
+                  volumes:
+                    description: The volumes on them, those that have no PersistentVolume included.
+                    items:
+                      description: A volume that hostfit made on a disk.
+                      properties:
+                        claim:
+                          description: The claim that it was made for, as namespace/name.
+                          type: string
+                        disk:
+                          description: The ID of its disk.
+                          type: string
+                        name:
+                          description: Its name, which is also its PersistentVolume's.
+                          type: string
+                        path:
+                          description: The node's folder or block device.
+                          type: string
+                        size:
+                          description: Its size in bytes.
+                          type: integer
+                      required:
+                      - name
+                      - disk
+                      - path
+                      - size
+                      - claim
+                      type: object
+                    type: array
+                required:
+                - podUID
+                - poolsDigest
+                type: object
+              summary:
+                description: The columns of `kubectl get topologystatus`.
+                properties:
+                  alignment:
+                    description: The kubelet's Topology Manager policy, or unknown.
+                    type: string
+                  devices:
+                    description: Free and total shares of all HostPathDevices.
+                    type: string
+                  freeCPU:
+                    description: Free and allocatable exclusive CPUs, zone by zone.
+                    type: string
+                  zones:
+                    description: The number of NUMA zones.
+                    type: integer
+                required:
+                - alignment
+                - zones
+                - freeCPU
+                - devices
+                type: object
+              unmodelled:
+                description: Settings of the kubelet that change admission in ways that hostfit cannot predict.
+                items:
+                  type: string
+                type: array
+              zones:
+                description: The node's NUMA zones.
+                items:
+                  description: One NUMA zone.
+                  properties:
+                    cpus:
+                      description: Exclusive CPUs. None is allocatable unless the kubelet's CPU Manager policy is static.
+                      properties:
+                        allocatable:
+                          description: What the kubelet may assign to pods. Absent when unknown, and for memory that the
+                            kubelet pins to no zone.
+                          type: integer
+                        capacity:
+                          description: All that the hardware has. Of another vendor's unhealthy devices, only those in
+                            use can be seen.
+                          type: integer
+                        free:
+                          description: What of that is not assigned. Absent likewise.
+                          type: integer
+                        freeCPUs:
+                          description: The free CPUs, such as 1-7,9.
+                          type: string
+                        reservedCPUs:
+                          description: The CPUs that are not allocatable, such as 0,8.
+                          type: string
+                        sockets:
+                          description: The cores.
+                          items:
+                            description: The zone's cores in one CPU package.
+                            properties:
+                              cores:
+                                description: The CPUs of each core, such as 0,8.
+                                items:
+                                  type: string
+                                type: array
+                              id:
+                                description: The package's ID.
+                                type: integer
+                            required:
+                            - id
+                            - cores
+                            type: object
+                          type: array
+                      required:
+                      - capacity
+                      type: object
+                    devices:
+                      description: Every vendor's devices that are in this zone alone.
+                      items:
+                        properties:
+                          allocatable:
+                            description: What the kubelet may assign to pods. Absent when unknown, and for memory that
+                              the kubelet pins to no zone.
+                            type: integer
+                          capacity:
+                            description: All that the hardware has. Of another vendor's unhealthy devices, only those
+                              in use can be seen.
+                            type: integer
+                          free:
+                            description: What of that is not assigned. Absent likewise.
+                            type: integer
+                          name:
+                            description: The resource's name.
+                            type: string
+                        required:
+                        - capacity
+                        - name
+                        type: object
+                      type: array
+                    distances:
+                      description: The distance to each zone.
+                      items:
+                        description: How far another zone's memory is.
+                        properties:
+                          value:
+                            description: The firmware's figure, where 10 is local.
+                            type: integer
+                          zone:
+                            description: The other zone.
+                            type: integer
+                        required:
+                        - zone
+                        - value
+                        type: object
+                      type: array
+                    id:
+                      description: The kernel's ID of the zone.
+                      type: integer
+                    memory:
+                      description: Memory and each size of hugepages, in bytes. The capacity of memory includes the hugepages.
+                      items:
+                        properties:
+                          allocatable:
+                            description: What the kubelet may assign to pods. Absent when unknown, and for memory that
+                              the kubelet pins to no zone.
+                            type: integer
+                          capacity:
+                            description: All that the hardware has. Of another vendor's unhealthy devices, only those
+                              in use can be seen.
+                            type: integer
+                          free:
+                            description: What of that is not assigned. Absent likewise.
+                            type: integer
+                          name:
+                            description: The resource's name.
+                            type: string
+                        required:
+                        - capacity
+                        - name
+                        type: object
+                      type: array
+                    memoryGroup:
+                      description: The zones that this zone's memory is assigned together with. Empty if none of it is
+                        assigned.
+                      items:
+                        type: integer
+                      type: array
+                  required:
+                  - id
+                  - cpus
+                  type: object
+                type: array
+            type: object
+        type: object
+    served: true
+    storage: true
+    subresources:
+      status: {}

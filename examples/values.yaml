@@ -1,0 +1,18 @@
+# helm install hostfit charts/hostfit -n kube-system -f examples/values.yaml
+image:
+  repository: registry.example.com/hostfit
+  tag: "1.10"
+  pullPolicy: Always
+imagePullSecrets:
+  - name: registry
+resources:
+  requests: {cpu: 50m}
+  limits: {memory: 1Gi}
+tolerations:
+  - {key: node-role.kubernetes.io/control-plane, operator: Exists, effect: NoSchedule}
+kubelet:
+  root: /var/lib/k0s/kubelet
+schedulerImage: registry.example.com/kube-scheduler:v1.34.3
+podResourcesGroup: 1000000
+logLevel: debug
+multicluster: true

@@ -1,0 +1,81 @@
+"""Every way to install renders the objects of kustomize."""
+
+import pytest
+
+from tests.e2e.install_kit import CHART, by_name, helm, installed, repository
+from tests.lab.api import documents
+from tests.lab.install import NAMESPACE
+from tests.lab.paths import CHECKOUT
+
+OPERATOR = ("Deployment", NAMESPACE, "hostfit-operator")
+
+
+@pytest.fixture(scope="module")
+def kustomized(lab):
+    """The install, and the same with the multi-cluster component."""
+    plain, component = (
+        by_name(lab.kubectl("kustomize", CHECKOUT / "manifests" / name).stdout)
+        for name in ("", "components/multicluster")
+    )
+    return plain, plain | component
+
+
+def template(lab, *flags, **options):
+    return helm(lab, "template", "hostfit", CHART, *flags, **options)
+
+
+def test_the_package_from_git_prints_them(kustomized, tmp_path):
+    manifests = installed(f"git+file://{repository(tmp_path / 'repository')}", tmp_path / "site")
+    text = manifests()
+    assert (by_name(text), by_name(manifests("--multicluster"))) == kustomized
+    assert manifests() == text
+
+
+def test_the_chart_renders_them(lab, kustomized):
+    helm(lab, "lint", "--strict", CHART)
+    text = template(lab).stdout
+    assert (by_name(text), by_name(template(lab, values={"multicluster": True}).stdout)) == kustomized
+    assert template(lab).stdout == text
+    inside = by_name(template(lab, f"--namespace={NAMESPACE}").stdout)
+    assert inside == {key: item for key, item in kustomized[0].items() if key[0] != "Namespace"}
+
+
+def test_each_value_reaches_the_operator(lab):
+    (values,) = documents(CHECKOUT / "examples/values.yaml")
+    digest = values["image"]["digest"] = "sha256:" + "0" * 64
+    plugins = values["kubelet"]["devicePluginDir"] = '/odd "folder": {{ x }}'
+    deployment = by_name(template(lab, values=values).stdout)[OPERATOR]
+    lab.apply(deployment, dry_run=True)
+
+    pod = deployment["spec"]["template"]["spec"]
+    (container,) = pod["containers"]
+    assert (pod["tolerations"], pod["imagePullSecrets"]) == (values["tolerations"], [{"name": "registry"}])
+    assert container["image"] == f"registry.example.com/hostfit:1.10@{digest}"
+    assert container["imagePullPolicy"] == "Always"
+    assert (container["resources"]["requests"]["cpu"], container["resources"]["limits"]["memory"]) == ("50m", "1Gi")
+    assert {variable["name"]: variable.get("value") for variable in container["env"]}.items() >= {
+        "HOSTFIT_KUBELET_ROOT": "/var/lib/k0s/kubelet",
+        "HOSTFIT_DEVICE_PLUGIN_DIR": plugins,
+        "HOSTFIT_SCHEDULER_IMAGE": "registry.example.com/kube-scheduler:v1.34.3",
+        "HOSTFIT_PODRESOURCES_GROUP": "1000000",
+        "HOSTFIT_LOG_LEVEL": "debug",
+    }.items()
+
+
+@pytest.mark.parametrize(
+    ("values", "place"),
+    [
+        ({"multiCluster": True}, "multiCluster"),
+        ({"multicluster": "false"}, "/multicluster"),
+        ({"image": {"tag": 1.1}}, "/image/tag"),
+        ({"image": {"repository": "example.com/hostfit:1"}}, "/image/repository"),
+        ({"imagePullSecrets": ["registry"]}, "/imagePullSecrets/0"),
+        ({"kubelet": {"root": "var/lib/kubelet"}}, "/kubelet/root"),
+        ({"kubelet": {"root": None}}, "/kubelet"),
+        ({"resources": {"limits": {"memory": "1GB"}}}, "/resources/limits/memory"),
+        ({"tolerations": [{"effect": "noschedule"}]}, "/tolerations/0/effect"),
+    ],
+)
+def test_a_bad_value_is_named(lab, values, place):
+    result = template(lab, values=values, check=False)
+    assert result.returncode and place in result.stderr
