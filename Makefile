@@ -29,7 +29,7 @@ lock: $(VENV) ## Pin the dependencies of pyproject.toml (ARGS=--upgrade moves th
 	$(COMPILE) $(ARGS) --output-file requirements.lock
 	$(COMPILE) $(ARGS) --group dev --constraint requirements.lock --output-file requirements-dev.lock
 
-generate: $(VENV) ## Write the generated files, such as crds/
+generate: $(VENV) ## Write the generated files, such as crds/ and the chart
 	$(BIN)/python tools/generate.py
 
 lint: $(VENV) ## Check style, types and the direction of imports
