@@ -28,7 +28,7 @@ app.command()(completion.completion)
 app.command("import")(migrate.import_)
 for process in (processes.operator, processes.agent, processes.disks, processes.extender, processes.podresources_proxy):
     app.command(rich_help_panel="Processes of hostfit's pods")(process)
-app.command(hidden=True)(cleanup.cleanup_node)
+app.command(rich_help_panel="Processes of hostfit's pods")(cleanup.cleanup_node)
 
 
 def _show_version(asked: bool) -> None:
