@@ -1,4 +1,4 @@
-"""Write the generated files: gRPC stubs from protos/, crds/ from the models, and the chart from manifests/."""
+"""Write the generated files: gRPC stubs, crds/ and the docs' tables of fields, and the chart from manifests/."""
 
 import argparse
 import sys
@@ -15,7 +15,7 @@ REPOSITORY = Path(__file__).resolve().parent.parent
 @dataclass(frozen=True)
 class Step:
     folder: str
-    owns: str  # A glob in the folder. A match that `render` does not return is stale.
+    owns: str | None  # A glob in the folder. A match that `render` does not return is stale.
     render: Callable[[], dict[str, str]]
 
 
@@ -44,9 +44,18 @@ def render_chart() -> dict[str, str]:
     return render()
 
 
+def render_fields() -> dict[str, str]:
+    from hostfit.api.crds import DEFINITIONS
+    from hostfit.api.reference import with_fields
+
+    pages = {f"{definition.kind.kind.lower()}.md": definition for definition in DEFINITIONS}
+    return {name: with_fields((REPOSITORY / "docs" / name).read_text("utf-8"), one) for name, one in pages.items()}
+
+
 STUBS = Step("operator", "hostfit/rpc/*_pb2*", render_stubs)
 CRDS = Step("crds", "*.yaml", render_crds)
 CHART = Step("charts/hostfit", "generated/*", render_chart)
+FIELDS = Step("docs", None, render_fields)
 
 
 def run(step: Step, repository: Path, *, check: bool) -> list[str]:
@@ -54,7 +63,7 @@ def run(step: Step, repository: Path, *, check: bool) -> list[str]:
     folder = repository / step.folder
     wanted = {folder / name: text for name, text in step.render().items()}
     findings = []
-    for path in sorted({*wanted, *folder.glob(step.owns)}):
+    for path in sorted({*wanted, *(folder.glob(step.owns) if step.owns else ())}):
         if path not in wanted:
             fault = "stale"
         elif not path.exists():
@@ -79,7 +88,7 @@ def main() -> int:
     parser.add_argument("--check", action="store_true", help="write nothing, and exit 1 if a file is out of date")
     check = parser.parse_args().check
     outdated = False
-    for step in (STUBS, CRDS, CHART):
+    for step in (STUBS, CRDS, CHART, FIELDS):
         for finding in run(step, REPOSITORY, check=check):
             print(finding if check else f"mended, was {finding}")
             outdated = True

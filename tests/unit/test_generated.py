@@ -4,10 +4,10 @@ from pathlib import Path
 
 import pytest
 
-from tools.generate import CHART, CRDS, REPOSITORY, STUBS, Step, run
+from tools.generate import CHART, CRDS, FIELDS, REPOSITORY, STUBS, Step, run
 
 
-@pytest.mark.parametrize("step", [STUBS, CRDS, CHART], ids=["stubs", "crds", "chart"])
+@pytest.mark.parametrize("step", [STUBS, CRDS, CHART, FIELDS], ids=["stubs", "crds", "chart", "fields"])
 def test_nothing_drifted(step: Step) -> None:
     assert run(step, REPOSITORY, check=True) == [], "run `make generate`"
 

@@ -6,7 +6,19 @@ from typing import Annotated
 import typer
 
 from hostfit import __version__
-from hostfit.cli import cleanup, completion, explain, logs, manifests, migrate, processes, simulate, target_account, top
+from hostfit.cli import (
+    cleanup,
+    completion,
+    doctor,
+    explain,
+    logs,
+    manifests,
+    migrate,
+    processes,
+    simulate,
+    target_account,
+    top,
+)
 from hostfit.cli.common import Context, Kubeconfig
 from hostfit.cli.endings import whole_program
 from hostfit.cli.group import Subcommands
@@ -14,6 +26,7 @@ from hostfit.cli.group import Subcommands
 app = typer.Typer(cls=Subcommands, no_args_is_help=True, pretty_exceptions_enable=False)
 
 for command in (
+    doctor.doctor,
     explain.explain,
     top.top,
     logs.logs,

@@ -31,11 +31,11 @@ def need_of(claim: Claim, storage_class: StorageClass) -> Need:
         size=bytes_of(claim.spec.resources.requests.storage),
         media_type=parameters.get("mediaType"),
         block=claim.spec.volume_mode == "Block",
-        problem=_class_problem(storage_class) or _claim_problem(claim),
+        problem=class_problem(storage_class) or _claim_problem(claim),
     )
 
 
-def _class_problem(storage_class: StorageClass) -> str | None:
+def class_problem(storage_class: StorageClass) -> str | None:
     parameters, subject = storage_class.parameters, f"the StorageClass {storage_class.metadata.name}"
     if storage_class.volume_binding_mode != "WaitForFirstConsumer":
         return f"{subject} has Immediate binding, and a local volume needs volumeBindingMode: WaitForFirstConsumer"

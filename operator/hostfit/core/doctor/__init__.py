@@ -1,0 +1,1 @@
+"""What `hostfit doctor` finds wrong with a cluster, and the remedies."""

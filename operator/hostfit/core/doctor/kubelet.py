@@ -1,0 +1,45 @@
+"""Checks of a kubelet's settings against what a TopologyPolicy is for."""
+
+from collections.abc import Iterator
+
+from hostfit.api.topologystatus import TopologyStatus
+from hostfit.core.doctor.findings import Finding, error, note, warning
+
+
+def _setting(what: str, state_file: str = "") -> str:
+    restart = f"drain the node, delete {state_file} in the kubelet's folder," if state_file else "drain the node"
+    return f"Set {what} in the kubelet's configuration. Then {restart} and restart the kubelet."
+
+
+def check_kubelet(node: TopologyStatus) -> Iterator[Finding]:
+    """A node without a policy only serves devices, which no setting defeats."""
+    settings, subject = node.status.kubelet, f"node/{node.name}"
+    if settings is None or node.spec.policy is None:
+        return
+    if settings.problem:
+        remedy = "Let the agent get nodes/configz and reach the kubelet's port, or set HOSTFIT_KUBELET_ROOT."
+        yield warning(
+            "KubeletUnknown", f"some of the kubelet's settings are unknown: {settings.problem}", remedy, subject
+        )
+    if node.status.unmodelled:
+        problem = f"hostfit cannot predict a kubelet with {', '.join(node.status.unmodelled)}"
+        remedy = "Drop that setting, or leave the node out of the policy. Until then it gets no pod that needs a zone."
+        yield error("Unmodelled", problem, remedy, subject)
+    # With one zone there is nothing to align.
+    if len(node.status.zones) < 2:
+        return
+    alignment = settings.topology_manager_policy
+    if alignment == "none":
+        problem = "the kubelet's topologyManagerPolicy is none, so a pod's CPUs and devices may be in different zones"
+        yield warning("TopologyManager", problem, _setting("topologyManagerPolicy: single-numa-node"), subject)
+    elif alignment == "best-effort":
+        problem = "the kubelet's topologyManagerPolicy is best-effort, so it also admits pods that it cannot align"
+        yield note("TopologyManager", problem, _setting("topologyManagerPolicy: restricted"), subject)
+    if settings.cpu_manager_policy == "none":
+        problem = "the kubelet's cpuManagerPolicy is none, so no pod gets exclusive CPUs in a zone"
+        remedy = _setting("cpuManagerPolicy: static and reservedSystemCPUs", "cpu_manager_state")
+        yield warning("CPUManager", problem, remedy, subject)
+    if settings.memory_manager_policy == "None" and alignment != "none":
+        problem = "the kubelet's memoryManagerPolicy is None, so a pod's memory and hugepages are in no set zone"
+        remedy = _setting("memoryManagerPolicy: Static and reservedMemory", "memory_manager_state")
+        yield note("MemoryManager", problem, remedy, subject)

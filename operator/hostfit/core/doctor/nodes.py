@@ -1,0 +1,96 @@
+"""Checks of each node, from its TopologyStatus."""
+
+from collections.abc import Iterator
+
+from hostfit import __version__
+from hostfit.api import names
+from hostfit.api.topologystatus import TopologyStatus
+from hostfit.core.doctor.findings import KUBECTL, Finding, error, warning
+from hostfit.core.doctor.kubelet import check_kubelet
+
+_DISK_REMEDIES = {
+    "it is absent": "Attach it, or take it out of the pool.",
+    "nothing matches it": "Attach a disk, or mend the pool's glob.",
+    "it is not a mount point": "Mount a filesystem there. A Directory pool also takes requireMountPoint: false.",
+    "it holds a signature": "If its data is of no use, run `wipefs --all` on it.",
+    "it has partitions": "If its data is of no use, run `wipefs --all` on it.",
+}
+
+
+def check_node(node: TopologyStatus) -> Iterator[Finding]:
+    subject, status = f"node/{node.name}", node.status
+    ready = status.condition("Ready")
+    reason = ready.reason if ready else "AgentMissing"
+    if reason == "NodeNotReady":
+        yield warning("NodeNotReady", "the node is not Ready", "See why: kubectl describe node NAME", subject)
+        return
+    if reason == "AgentMissing":
+        remedy = f"See why its pod is not made: {KUBECTL} describe daemonset {names.AGENT}"
+        yield error("AgentMissing", "the node has no agent", remedy, subject)
+        return
+    # An agent that cannot register is not ready, so its own word comes before that.
+    if faults := list(_kubelet_folders(node, subject)):
+        yield from faults
+        return
+    if reason == "AgentNotReady":
+        remedy = f"Find its pod with `{KUBECTL} get pods -o wide`, and read its log and Events."
+        yield error("AgentNotReady", "the node's agent is not ready, so its figures may be old", remedy, subject)
+        return
+    if status.agent and status.agent.version != __version__:
+        problem = f"the agent has version {status.agent.version}, and this command {__version__}"
+        yield warning("VersionSkew", problem, "Unless an upgrade is under way, upgrade the older.", subject)
+    if not node.spec.enabled:
+        remedy = f"Mend the node, or change require or nodeSelector in the TopologyPolicy {node.spec.policy}."
+        yield error("Disabled", f"the node is disabled: {node.spec.disabled_reason}", remedy, subject)
+    yield from check_kubelet(node)
+    yield from _devices(node, subject)
+    yield from _disks(node, subject)
+
+
+def _kubelet_folders(node: TopologyStatus, subject: str) -> Iterator[Finding]:
+    if node.status.agent and (problem := node.status.agent.problem):
+        if "PodResources socket" in problem:
+            remedy = "Set HOSTFIT_KUBELET_ROOT on the operator to the kubelet's --root-dir."
+            yield error("KubeletFolder", problem, remedy, subject)
+        else:
+            yield error("ReportIncomplete", problem, "Read the kubelet's log, and restart the kubelet.", subject)
+    for resource in node.status.resources:
+        if resource.error and "refuses" in resource.error:
+            problem = f"{resource.resource_name} is not registered: {resource.error}"
+            yield error("Registration", problem, "Read the kubelet's log.", subject)
+        elif resource.error:
+            remedy = "Set HOSTFIT_DEVICE_PLUGIN_DIR on the operator to the folder of the kubelet's kubelet.sock."
+            yield error("KubeletFolder", resource.error, remedy, subject)
+
+
+def _devices(node: TopologyStatus, subject: str) -> Iterator[Finding]:
+    for resource in node.status.resources:
+        owner = f"HostPathDevice {resource.name}"
+        for cause in resource.unmatched:
+            remedy = "Attach the device, mend the entry, or keep the node out with nodeSelector."
+            yield warning("DeviceAbsent", f"{owner}: {cause}", remedy, subject)
+        for device in resource.devices:
+            if not device.healthy:
+                problem = f"{owner}: {device.path} {device.problem}"
+                yield warning("DeviceUnhealthy", problem, "Mend it on the node, or mend the entry.", subject)
+        for holder in resource.lost_holders:
+            remedy = "Bring the device back and restart the pod, or set onLoss.action: Evict."
+            problem = f"{owner}: the pod holds {holder.device}, which {holder.problem}"
+            yield error("DeviceLost", problem, remedy, f"pod/{holder.namespace}/{holder.name}")
+
+
+def _disks(node: TopologyStatus, subject: str) -> Iterator[Finding]:
+    ready, storage = node.status.condition(names.DISKS_READY), node.status.storage
+    if ready and ready.status != "True":
+        remedy = (
+            f"If this lasts, find the node's {names.DISKS} pod with `{KUBECTL} get pods -o wide`, and read its log."
+        )
+        yield error("DisksNotReady", ready.message, remedy, subject)
+    elif storage:
+        in_use = {volume.disk for volume in storage.volumes}
+        for disk in storage.disks:
+            if not disk.healthy:
+                known = (remedy for start, remedy in _DISK_REMEDIES.items() if (disk.problem or "").startswith(start))
+                remedy = next(known, "Mend that on the node, or take the disk out of the pool.")
+                report = error if disk.id in in_use else warning
+                yield report("DiskUnhealthy", f"{disk.path} of the pool {disk.pool}: {disk.problem}", remedy, subject)

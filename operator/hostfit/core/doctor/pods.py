@@ -1,0 +1,49 @@
+"""Checks that users' pods have the scheduler that they need."""
+
+from collections.abc import Iterator
+
+from hostfit.api import names
+from hostfit.api.topologystatus import TopologyStatus
+from hostfit.core.admission.demand import demand_of
+from hostfit.core.doctor.facts import Facts, Pod
+from hostfit.core.doctor.findings import Finding, error, warning
+
+_OPT_IN = f"Set schedulerName: {names.SCHEDULER_NAME} in its template."
+
+
+def check_pods(facts: Facts) -> Iterator[Finding]:
+    nodes = {node.name: node for node in facts.statuses or ()}
+    for pod in facts.pods or ():
+        scheduler, node = pod.spec.scheduler_name, nodes.get(pod.spec.node_name)
+        if scheduler == names.SCHEDULER_NAME:
+            if facts.policies is not None and not (facts.policies or pod.spec.node_name or pod.is_ending):
+                problem = "the pod waits for the scheduler hostfit, which runs only while a TopologyPolicy exists"
+                yield error("NoScheduler", problem, "Create a TopologyPolicy.", pod.subject)
+        elif pod.status.reason == "TopologyAffinityError":
+            problem = f"the kubelet rejected the pod, which {scheduler} had placed without seeing zones"
+            yield warning("OtherScheduler", problem, _OPT_IN, pod.subject)
+        elif node and not pod.is_ending and _has_a_choice(pod) and _needs_zone(pod, node):
+            problem = f"the pod needs a NUMA zone, which {scheduler} cannot see, so a kubelet may reject its like"
+            yield warning("OtherScheduler", problem, _OPT_IN, pod.subject)
+
+
+def _has_a_choice(pod: Pod) -> bool:
+    """Not one that is tied to its node, nor one that the extender bound for a cluster's own scheduler."""
+    is_tied = any(owner.kind in ("DaemonSet", "Node") for owner in pod.metadata.owner_references)
+    return not is_tied and pod.metadata.annotations.predicted is None
+
+
+def _needs_zone(pod: Pod, node: TopologyStatus) -> bool:
+    settings, zones = node.status.kubelet, node.status.zones
+    if not settings or settings.topology_manager_policy not in ("restricted", "single-numa-node") or len(zones) < 2:
+        return False
+    try:
+        peak = demand_of(pod.spec).peak
+    except ValueError:  # A resource of a later Kubernetes.
+        return False
+    in_zones = {device.name for zone in zones for device in zone.devices}
+    return bool(
+        (peak.cpus and settings.cpu_manager_policy == "static")
+        or (peak.memory and settings.memory_manager_policy == "Static")
+        or any(amount and name in in_zones for name, amount in peak.devices)
+    )

@@ -1,0 +1,92 @@
+"""Checks of what users have written: hostfit's resources, and StorageClasses."""
+
+from collections.abc import Iterator
+
+from hostfit.api import names
+from hostfit.api.claims import StorageClass
+from hostfit.api.clustertarget import ClusterTarget
+from hostfit.api.conditions import some
+from hostfit.api.hostpathdevice import HostPathDevice
+from hostfit.api.topologypolicy import TopologyPolicy
+from hostfit.core.doctor.facts import Facts, subject_of
+from hostfit.core.doctor.findings import Finding, error, note, warning
+from hostfit.core.storage.needs import class_problem
+
+_ACCOUNT = "Run `kubectl hostfit target-account` against that cluster, and put its output into the target's Secret."
+_PODS = "Mend what is reported here of hostfit's pods and nodes. If nothing is, wait a moment."
+_REMEDIES = {
+    "ResourceNameConflict": "Give it another resourceName, or select other nodes.",
+    "LimitExceeded": "Narrow the glob, or lower shares.",
+    "GuardRefused": "Give the operator its rights to admission policies, or drop protect and namespaces.",
+    "InvalidSpec": "Mend the named field, or upgrade the operator.",
+    "Unreachable": "Check that hostfit's pods can reach the server in the target's kubeconfig.",
+    **dict.fromkeys(
+        ("SecretMissing", "KeyMissing", "KubeconfigRefused", "CredentialsRefused", "RightsMissing"), _ACCOUNT
+    ),
+    **dict.fromkeys(
+        ("Registering", "RegistrationFailed", "SchedulerNotReady", "DisksNotReady", "Updating", "NotInstalled"), _PODS
+    ),
+}
+
+
+def check_resources(facts: Facts) -> Iterator[Finding]:
+    for subject, cause in facts.unreadable.items():
+        yield error(
+            "Unreadable", f"this command cannot read it: {cause}", "Mend that, or upgrade the command.", subject
+        )
+    for resources in (facts.devices, facts.policies, facts.targets):
+        for resource in resources or ():
+            if not resource.metadata.deletion_timestamp:
+                yield from _readiness(resource)
+    if all(found is not None and not found for found in (facts.devices, facts.policies)):
+        yield note("NothingSelected", "no node is in use", "Create a HostPathDevice or a TopologyPolicy.")
+    for storage_class in facts.classes or ():
+        if storage_class.provisioner == names.PROVISIONER:
+            yield from _storage_class(storage_class, facts)
+
+
+def _readiness(resource: HostPathDevice | TopologyPolicy | ClusterTarget) -> Iterator[Finding]:
+    subject, status = subject_of(resource), resource.status
+    ready, authorized = status.condition("Ready"), status.condition("Authorized")
+    if ready is None or status.observed_generation != resource.metadata.generation:
+        yield error("NotSeen", "the operator has not acted on its present spec", _PODS, subject)
+    elif ready.status != "True":
+        if ready.reason != "ComponentMissing":  # That is a fault of the install.
+            remedy = _REMEDIES.get(ready.reason, f"Mend that, and follow its Events: kubectl describe {subject}")
+            yield error("NotReady", f"{ready.reason}: {ready.message}", remedy, subject)
+    elif ready.reason == "NoNodesSelected":
+        remedy = "Unless its nodes are scaled to zero, compare it with: kubectl get nodes --show-labels"
+        yield warning("NoNodesSelected", "its nodeSelector matches no node", remedy, subject)
+    elif ready.reason == "Overridden":
+        yield warning("Overridden", ready.message, "Raise its priority, or delete it.", subject)
+    elif authorized and authorized.status != "True":
+        yield error("NotAuthorized", authorized.message, _ACCOUNT, subject)
+
+
+def _storage_class(storage_class: StorageClass, facts: Facts) -> Iterator[Finding]:
+    subject = f"storageclass/{storage_class.metadata.name}"
+    again = "A StorageClass cannot be edited: delete it, and create it again."
+    if problem := class_problem(storage_class):
+        yield error("StorageClass", problem, again, subject)
+        return
+    name, media = storage_class.parameters["pool"], storage_class.parameters.get("mediaType")
+    if facts.policies is None:
+        return
+    pools = sorted({pool.name for policy in facts.policies for pool in policy.spec.storage_pools or ()})
+    if name not in pools:
+        remedy = f"Add it to a policy's storagePools, or name another. The pools are: {some(pools, 8) or 'none'}."
+        yield error("StorageClass", f"no TopologyPolicy has its pool {name}", remedy, subject)
+        return
+    if facts.statuses is None:
+        return
+    nodes = [node for node in facts.statuses if any(pool.name == name for pool in node.spec.storage_pools)]
+    reports = [node.status.storage for node in nodes if node.status.storage]
+    disks = [disk for report in reports for disk in report.disks if disk.pool == name and disk.healthy]
+    if not nodes:
+        remedy = "Unless its nodes are scaled to zero, check the nodeSelector and priority of the pool's policy."
+        yield warning("StorageClass", f"no node has its pool {name}", remedy, subject)
+    elif not disks:
+        yield error("StorageClass", f"its pool {name} has no healthy disk", "Mend the pool's disks.", subject)
+    elif media and not any(disk.media_type == media for disk in disks):
+        remedy = f"Add such a disk, or drop mediaType. {again}"
+        yield error("StorageClass", f"its pool {name} has no healthy {media}", remedy, subject)
