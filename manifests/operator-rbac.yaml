@@ -54,6 +54,14 @@ rules:
   - apiGroups: [apps]
     resources: [daemonsets, deployments]
     verbs: [get, list, watch, create, update, delete]
+  # To elect a leader. The right to create cannot be limited by name.
+  - apiGroups: [coordination.k8s.io]
+    resources: [leases]
+    verbs: [create]
+  - apiGroups: [coordination.k8s.io]
+    resources: [leases]
+    resourceNames: [hostfit-operator]
+    verbs: [get, update]
   # The scheduler's configuration.
   - apiGroups: [""]
     resources: [configmaps]

@@ -6,9 +6,11 @@ metadata:
   labels:
     app.kubernetes.io/component: operator
 spec:
-  replicas: 1
+  replicas: 2
   strategy:
-    type: Recreate
+    type: RollingUpdate
+    # Without a surge, the two stay on different nodes.
+    rollingUpdate: {maxSurge: 0, maxUnavailable: 1}
   selector:
     matchLabels:
       app.kubernetes.io/name: hostfit
@@ -23,6 +25,16 @@ spec:
       priorityClassName: system-cluster-critical
       nodeSelector:
         kubernetes.io/os: linux
+      affinity:
+        podAntiAffinity:
+          preferredDuringSchedulingIgnoredDuringExecution:
+            - weight: 100
+              podAffinityTerm:
+                topologyKey: kubernetes.io/hostname
+                labelSelector:
+                  matchLabels:
+                    app.kubernetes.io/name: hostfit
+                    app.kubernetes.io/component: operator
       enableServiceLinks: false
       terminationGracePeriodSeconds: 10
       securityContext:

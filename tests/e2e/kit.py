@@ -137,6 +137,15 @@ class Kit:
     def pods_of(self, component):
         return self.lab.list("Pod", NAMESPACE, f"app.kubernetes.io/component={component}")
 
+    def leader(self, component):
+        """The pod that leads the operator or the scheduler."""
+
+        def found():
+            holder = self.lab.get("Lease", f"hostfit-{component}", NAMESPACE)["spec"].get("holderIdentity", "")
+            return next((p for p in self.pods_of(component) if p["metadata"]["name"] == holder.split("_")[0]), None)
+
+        return wait_for(f"a leading {component}", found, 30)
+
     def agents(self):
         return {item["spec"].get("nodeName"): item for item in self.pods_of("agent")}
 
@@ -153,6 +162,13 @@ class Kit:
         wanted = len(self.pods_of(component))
         self.lab.delete("Pod", item["metadata"]["name"], NAMESPACE)
         self.wait_pods(component, wanted)
+
+    def restart_all(self, component):
+        doomed = self.pods_of(component)
+        for wait in (False, True):
+            for item in doomed:
+                self.lab.delete("Pod", item["metadata"]["name"], NAMESPACE, wait=wait)
+        self.wait_pods(component, len(doomed))
 
     def wait_pods(self, component, number):
         def reached():
@@ -195,9 +211,9 @@ class Kit:
         self.later(self.lab.node(node).run, "kill", "-CONT", pid, check=False)
         return lambda: self.lab.node(node).run("kill", "-CONT", pid)
 
-    def signal(self, component, container, signal):
+    def signal(self, component, container, signal, only=None):
         """Signals that container in each pod of the component. One that is stopped is continued after the test."""
-        for item in self.pods_of(component):
+        for item in [only] if only else self.pods_of(component):
             status = next(status for status in item["status"]["containerStatuses"] if status["name"] == container)
             node, task = self.lab.node(item["spec"]["nodeName"]), status["containerID"].removeprefix("containerd://")
             kill = ("ctr", "--namespace=k8s.io", "task", "kill", "--signal")

@@ -104,6 +104,6 @@ def on_both_nodes(function, *arguments):
 
 
 def extender_metric(kit, series):
-    (scheduler,) = names(kit.pods_of("scheduler"))
+    scheduler = kit.leader("scheduler")["metadata"]["name"]
     text = kit.lab.request("GET", f"/api/v1/namespaces/{NAMESPACE}/pods/{scheduler}:8080/proxy/metrics")
     return next(float(line.split()[-1]) for line in text.splitlines() if line.startswith(f"{series} "))

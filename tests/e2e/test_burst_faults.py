@@ -178,7 +178,7 @@ def test_a_cut_link_runs_nothing_twice_and_leaves_nothing_behind(lab, kit, east,
 
     for address in LINK_ADDRESSES:
         east.cut(address)
-    lab.delete("Pod", "doomed", grace=30, wait=False)
+    lab.delete("Pod", "doomed", grace=2, wait=False)
     assert kit.wait_phase("failing", "Failed")["status"]["reason"] == "TargetUnreachable"
 
     def is_evicting():

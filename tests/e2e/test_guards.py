@@ -88,7 +88,7 @@ def test_a_refused_guard_stalls_only_its_resource(lab, kit):
     lab.apply(device("kept", "/dev/null", protect=True))
     stalled = kit.wait_condition("hpd", "kept", "Stalled", reason="GuardRefused")
     assert "forbidden" in condition(stalled)["message"]
-    kit.restart(kit.pods_of("operator")[0])  # Now its watches of the policies fail from the start.
+    kit.restart_all("operator")  # Now its watches of the policies fail from the start.
     kit.ready(device("plain", "/dev/zero"))
 
     lab.patch("ClusterRole", "hostfit-operator", {"rules": role["rules"]})

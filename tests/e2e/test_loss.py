@@ -79,7 +79,7 @@ def test_pods_rejected_after_a_reboot_are_reported_and_tidied(lab, kit):
         "one replica", lambda: len(replicas(lab, "owned", "Running")) == 1 and not replicas(lab, "owned", "Failed")
     )
 
-    kit.restart(kit.pods_of("operator")[0])
+    kit.restart_all("operator")
     kit.ready(device("later", "/dev/zero"))
     for item in (bare, kept):
         assert untouched(lab, item)

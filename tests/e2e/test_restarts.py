@@ -19,7 +19,7 @@ def restart_agent(lab, kit):
 
 def restart_operator(lab, kit):
     lives = kit.agent_lives()
-    kit.restart(kit.pods_of("operator")[0])
+    kit.restart_all("operator")
     kit.ready(device("later", "/dev/null"))
     assert kit.agent_lives() == lives
 

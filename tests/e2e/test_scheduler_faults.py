@@ -27,7 +27,7 @@ def empty_nodes(lab, kit):
 
 
 def extender(kit):
-    (scheduler,) = kit.pods_of("scheduler")
+    scheduler = kit.leader("scheduler")
     status = next(status for status in scheduler["status"]["containerStatuses"] if status["name"] == "extender")
     return scheduler["spec"]["nodeName"], status
 

@@ -32,7 +32,7 @@ print(reply.status, reply.read().decode(), end="")
 
 
 def post(kit, path, body=""):
-    scheduler = kit.pods_of("scheduler")[0]["metadata"]["name"]
+    scheduler = kit.leader("scheduler")["metadata"]["name"]
     command = ["exec", "-n", NAMESPACE, scheduler, "-c", "extender", "--", "python", "-c", POST, path, body]
     status, _, answer = kit.lab.kubectl(*command).stdout.partition(" ")
     return int(status), answer
@@ -89,8 +89,7 @@ def test_a_reservation_holds_the_pods_cpus_and_ends_with_its_claim(lab, kit):
     kit.signal("disks", "disks", "SIGSTOP")
     lab.apply(claim("data", "6Gi"), user("data", "data", limits={"cpu": 8, "memory": "64Mi"}))
     wait_for("the order", lambda: orders(lab) == ["Create"], 20)
-    for item in kit.pods_of("scheduler"):
-        kit.restart(item)
+    kit.restart_all("scheduler")
     (rival,) = lab.apply(ours("rival", 8, node="node-1"))
     _, answer = post(kit, "/scheduler/predicates", json.dumps({"Pod": rival, "NodeNames": ["node-1"]}))
     assert "needs 8 cpu (zone 0 has 7, zone 1 has 0)" in json.loads(answer)["FailedNodes"]["node-1"]

@@ -33,7 +33,7 @@ def test_a_stateful_set_keeps_its_data_through_restarts_and_without_its_pool(lab
     assert lab.node("node-2").run("cat", f"{path}/file").stdout == "kept\n"
 
     for component in ("operator", "scheduler"):
-        kit.restart(kit.pods_of(component)[0])
+        kit.restart_all(component)
     lab.delete("tp", "storage")
     kit.wait_pods("disks", 0)
     lab.delete("Pod", "db-0")

@@ -2,19 +2,26 @@
 
 import asyncio
 import logging
+import secrets
+import socket
 from typing import Any
 
 import aiohttp
 import kopf
 
-from hostfit.api.names import GROUP, OPERATOR, VERSION
-from hostfit.controller.install import Options, learn_install
+from hostfit.api.names import GROUP, OPERATOR, VERSION, child_labels
+from hostfit.controller.install import Install, Options, learn_install
 from hostfit.controller.operator import Operator
 from hostfit.controller.status_service import StatusService
 from hostfit.kube.access import Access
 from hostfit.kube.client import Client
+from hostfit.kube.errors import ApiError
+from hostfit.kube.lease import Election
 from hostfit.kube.probes import dead_watches, probe_app, serving
+from hostfit.kube.waiting import wait_and_clear
 from hostfit.multicluster.logs import LOGS_PATH, LogRelay
+
+log = logging.getLogger(__name__)
 
 
 def _settings() -> kopf.OperatorSettings:
@@ -56,25 +63,49 @@ def _registry(operator: Operator, access: Access) -> kopf.OperatorRegistry:
 
 async def run(access: Access, options: Options, stopping: asyncio.Event) -> None:
     logging.getLogger("kopf").setLevel(logging.WARNING)
-    async with Client(access, OPERATOR) as client:
-        operator = Operator(client, await learn_install(client, options))
+    async with Client(access, OPERATOR) as voter:
+        lease = {"name": OPERATOR, "namespace": options.namespace, "labels": child_labels("operator")}
+        # A pod's next container may go on at once, since its last one is dead.
+        election = Election(voter, lease, options.pod_name or f"{socket.gethostname()}_{secrets.token_hex(4)}")
+        async with Client(access, OPERATOR, election.leads) as client:
+            if install := await _patiently_learn_install(client, options, stopping):
+                await _serve(Operator(client, install), election, options, stopping)
 
-        def not_live() -> str | None:
-            return dead_watches(operator.informers)
 
-        def not_ready() -> str | None:
-            return None if operator.synced.is_set() else "the caches are not in sync yet"
+async def _patiently_learn_install(client: Client, options: Options, stopping: asyncio.Event) -> Install | None:
+    """Ending instead would add the kubelet's backoff, of up to five minutes, to each outage."""
+    while True:
+        try:
+            return await learn_install(client, options)
+        except ApiError as error:
+            log.warning("cannot start yet: %s", error)
+        if await wait_and_clear(stopping, 2):
+            return None
 
-        status = StatusService(operator.fleet, distrust=lambda: not_ready() or not_live())
-        routes = probe_app(not_live, not_ready)
-        routes.router.add_get("/cluster/status", status.over_http)
-        routes.router.add_get(LOGS_PATH, LogRelay(client, options.namespace).handle)
-        async with serving(routes, options.port), status.over_grpc(options.grpc_port), asyncio.TaskGroup() as tasks:
-            reconciling = tasks.create_task(operator.run())
-            watching = tasks.create_task(_run_kopf(operator, access, stopping))
-            await stopping.wait()
-            reconciling.cancel()
-            watching.cancel()
+
+async def _serve(operator: Operator, election: Election, options: Options, stopping: asyncio.Event) -> None:
+    client = operator.fleet.client
+
+    async def campaign() -> None:
+        await operator.synced.wait()
+        await election.run(operator.reconcile)
+
+    def not_live() -> str | None:
+        return dead_watches(operator.informers)
+
+    def not_ready() -> str | None:
+        return election.problem if operator.synced.is_set() else "the caches are not in sync yet"
+
+    status = StatusService(operator.fleet, distrust=lambda: not_live() if operator.synced.is_set() else not_ready())
+    routes = probe_app(not_live, not_ready)
+    routes.router.add_get("/cluster/status", status.over_http)
+    routes.router.add_get(LOGS_PATH, LogRelay(client, options.namespace).handle)
+    async with serving(routes, options.port), status.over_grpc(options.grpc_port), asyncio.TaskGroup() as tasks:
+        work = (campaign(), operator.watch(), _run_kopf(operator, client.access, stopping))
+        running = list(map(tasks.create_task, work))
+        await stopping.wait()
+        for task in running:
+            task.cancel()
 
 
 async def _run_kopf(operator: Operator, access: Access, stopping: asyncio.Event) -> None:

@@ -99,7 +99,8 @@ class Operator:
         )
         return [build(self._install, references) for build, references in wanted if references]
 
-    async def run(self) -> None:
+    async def watch(self) -> None:
+        """Every replica does, so that it can answer for status and take over at once."""
         async with asyncio.TaskGroup() as tasks:
             for plural in self.users_kinds:
                 self._relists.add(plural)
@@ -110,6 +111,10 @@ class Operator:
             for informer in self.informers:
                 await informer.synced.wait()
             self.synced.set()
+
+    async def reconcile(self) -> None:
+        """The leader's work. Call it once the caches are in sync."""
+        async with asyncio.TaskGroup() as tasks:
             for queue in self._queues:
                 tasks.create_task(queue.run())
             for extra in self._extras:

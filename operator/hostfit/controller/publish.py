@@ -21,12 +21,14 @@ async def publish(
     if not await write_status(informer, metadata, current, status):
         return
     stalled = any(finding.type == "Stalled" and finding.holds for finding in findings)
+    told = {""}
     for finding in findings:
         before = current.condition(finding.type)
         # Reconciling and Stalled repeat Ready's reason, and good news from the start is no news.
         if finding.type in ("Reconciling", "Stalled") or (before is None and finding.holds and finding.type != "Ready"):
             continue
-        if before is None or before.reason != finding.reason:
+        if (before is None or before.reason != finding.reason) and finding.message not in told:
+            told.add(finding.message)
             about = informer.kind.reference(metadata.name, metadata.uid)
             warning = (stalled and finding.type == "Ready") or finding.reason in _WARNINGS
             await record_event(informer.client, about, finding.reason, finding.message, warning=warning)

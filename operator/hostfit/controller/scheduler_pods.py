@@ -108,10 +108,13 @@ def _containers(install: Install, image: str) -> list[Json]:
 
 def scheduler_deployment(install: Install, owners: list[Json], git_version: str) -> Json:
     labels = child_labels("scheduler")
+    selector = {"matchLabels": {key: labels[key] for key in (NAME_LABEL, COMPONENT_LABEL)}}
+    apart = {"weight": 100, "podAffinityTerm": {"topologyKey": "kubernetes.io/hostname", "labelSelector": selector}}
     pod = {
         "serviceAccountName": SCHEDULER,
         "priorityClassName": "system-cluster-critical",
         "nodeSelector": {"kubernetes.io/os": "linux"},
+        "affinity": {"podAntiAffinity": {"preferredDuringSchedulingIgnoredDuringExecution": [apart]}},
         "enableServiceLinks": False,
         "terminationGracePeriodSeconds": 10,
         "imagePullSecrets": list(install.pull_secrets),
@@ -130,9 +133,10 @@ def scheduler_deployment(install: Install, owners: list[Json], git_version: str)
     return kinds.DEPLOYMENT.manifest(
         _metadata(install, owners),
         spec={
-            "replicas": 1,
+            "replicas": 2,
             "revisionHistoryLimit": 1,
-            "selector": {"matchLabels": {key: labels[key] for key in (NAME_LABEL, COMPONENT_LABEL)}},
+            "strategy": {"type": "RollingUpdate", "rollingUpdate": {"maxSurge": 0, "maxUnavailable": 1}},
+            "selector": selector,
             "template": {"metadata": {"labels": labels, "annotations": annotations}, "spec": pod},
         },
     )

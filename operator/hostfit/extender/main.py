@@ -7,6 +7,7 @@ import ssl
 from hostfit.api.names import SCHEDULER
 from hostfit.core.answers import Answers
 from hostfit.extender.binder import Binder
+from hostfit.extender.leader import Leader
 from hostfit.extender.metrics import Metrics
 from hostfit.extender.options import Options
 from hostfit.extender.rejections import Rejections
@@ -24,6 +25,10 @@ from hostfit.kube.probes import dead_watches, probe_app, serving
 async def run(access: Access, options: Options, tls: ssl.SSLContext | None, stopping: asyncio.Event) -> None:
     async with Client(access, SCHEDULER) as client:
         watches = Watches(client)
+        leader = Leader(client, options.scheduler_lease) if options.scheduler_lease else None
+        if leader:
+            client.may_write = leader.leads
+            watches.informers.append(leader.informer)
         answers, metrics = Answers(watches.accounts), Metrics(watches.accounts)
         waker, rejections = Waker(watches, answers), Rejections(watches, metrics)
         routes = Routes(watches, Verbs(watches, answers, waker), Binder(watches), metrics)
@@ -37,8 +42,8 @@ async def run(access: Access, options: Options, tls: ssl.SSLContext | None, stop
             # A full collection would walk the whole cache, in the middle of some call.
             gc.freeze()
             waker.wake_all(options.scheduler_name)
-            if options.scheduler_lease:
-                await provision(watches, answers, options.scheduler_lease)
+            if leader:
+                await provision(watches, answers, leader)
 
         host, port = options.address()
         async with serving(probes, options.port), serving(routes.app, port, host, tls), asyncio.TaskGroup() as tasks:

@@ -26,13 +26,14 @@ class Rejections:
         # A pod that was already rejected when we started is no news.
         if not (new and new.rejection and self._watches.pods.synced.is_set()) or (old and old.rejection):
             return
-        self._metrics.rejections.labels(new.rejection.reason).inc()
         self._watches.accounts.rest(new.node)
         if timer := self._rests.get(new.node):
             timer.cancel()
         self._rests[new.node] = asyncio.get_running_loop().call_later(LONGEST_REST_SECONDS, self._end_rest, new.node)
-        self._unrecorded[new.uid] = new
-        self.queue.add(new.uid)
+        if self._watches.client.may_write():
+            self._metrics.rejections.labels(new.rejection.reason).inc()
+            self._unrecorded[new.uid] = new
+            self.queue.add(new.uid)
 
     def _end_rest(self, node: str) -> None:
         del self._rests[node]

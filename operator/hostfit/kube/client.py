@@ -2,7 +2,7 @@
 
 import contextlib
 import time
-from collections.abc import AsyncIterator, Mapping
+from collections.abc import AsyncIterator, Callable, Mapping
 from typing import Any, Self
 
 import aiohttp
@@ -17,6 +17,7 @@ from hostfit.kube.errors import ApiError
 REQUEST_SECONDS = 30
 TOKEN_SECONDS = 60
 PAGE_SIZE = 500
+NOT_LEADING = 412
 
 
 class _ListMeta(msgspec.Struct):
@@ -54,9 +55,13 @@ def _error(status: int | None, body: bytes | msgspec.Raw) -> ApiError:
 class Client:
     """Use with `async with`. Every failure is an ApiError."""
 
-    def __init__(self, access: Access, component: str = "hostfit") -> None:
+    def __init__(
+        self, access: Access, component: str = "hostfit", may_write: Callable[[], bool] = lambda: True
+    ) -> None:
         self.access = access
         self.component = component
+        self.may_write = may_write
+        """Asked before each write, so that a leader that was paused writes nothing when it wakes."""
         self._authorization: str | None = None
         self._authorized_until = 0.0
         self._session = aiohttp.ClientSession(
@@ -89,6 +94,8 @@ class Client:
         content_type: str = "application/json",
         seconds: float | None = REQUEST_SECONDS,
     ) -> AsyncIterator[aiohttp.ClientResponse]:
+        if method != "GET" and not self.may_write():
+            raise ApiError(NOT_LEADING, "this replica does not lead")
         if self._session.closed:
             raise ApiError(0, f"the connection to {self.access.server} has ended")
         try:

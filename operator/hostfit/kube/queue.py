@@ -50,6 +50,11 @@ class WorkQueue:
         self.add(key)
 
     async def run(self) -> None:
+        """It can be cancelled, and run again: what was cut short is then repeated."""
+        self._wanted |= self._busy
+        self._busy, self._ready = set(), asyncio.Queue()
+        for key in sorted(self._wanted):
+            self._ready.put_nowait(key)
         free = asyncio.Semaphore(self._workers or sys.maxsize)
         async with asyncio.TaskGroup() as tasks:
             while True:
@@ -79,9 +84,9 @@ class WorkQueue:
         self.add_after(key, min(0.1 * 2 ** min(failures, 10), MAX_BACKOFF_SECONDS))
 
     def _release(self, key: str) -> None:
-        self._busy.discard(key)
-        if key in self._wanted:
+        if key in self._busy and key in self._wanted:
             self._ready.put_nowait(key)
+        self._busy.discard(key)
 
 
 class Turns:

@@ -53,7 +53,7 @@ class Connection:
             access = access_by(kubeconfig)
             try:
                 if not isinstance(access, Fault):
-                    async with Client(access, OPERATOR) as client:
+                    async with Client(access, OPERATOR, self._home.may_write) as client:
                         await self._stay(client, kubeconfig)
                     continue
                 self._fail(kubeconfig, access)

@@ -71,6 +71,8 @@ class Targets:
         finally:
             for task in (*(task for task, _ in self._running.values()), *(self._shared.tasks if self._shared else ())):
                 task.cancel()
+            self.links.clear()
+            self._running, self._shared, self._fault = {}, None, CONNECTING
 
     def _node_changed(self, old: Json | None, new: Json | None) -> None:
         self.queue.add()

@@ -3,15 +3,16 @@
 import asyncio
 
 from hostfit.core.answers import Answers
-from hostfit.extender.volumes.leader import Leader
+from hostfit.extender.leader import Leader
 from hostfit.extender.volumes.notices import Notices
 from hostfit.extender.volumes.provisioner import Provisioner
 from hostfit.extender.watches import Watches
 
 
-async def provision(watches: Watches, answers: Answers, lease: str) -> None:
+async def provision(watches: Watches, answers: Answers, leader: Leader) -> None:
     """Call it once the caches are in sync."""
-    leader = Leader(watches.client, lease)
     provisioner, notices = Provisioner(watches, answers, leader.leads), Notices(watches, leader.leads)
-    leader.on_elected += [provisioner.look_at_all, notices.look_at_all]
-    await asyncio.gather(leader.informer.run(), provisioner.queue.run(), notices.queue.run())
+    for look_at_all in (provisioner.look_at_all, notices.look_at_all):
+        leader.on_elected.append(look_at_all)
+        look_at_all()
+    await asyncio.gather(provisioner.queue.run(), notices.queue.run())

@@ -1,4 +1,4 @@
-"""Follows kube-scheduler's Lease, so that volumes are reserved by the same pod that binds."""
+"""Follows kube-scheduler's Lease, so that only the extender beside the leading scheduler writes."""
 
 import socket
 import time
@@ -9,9 +9,7 @@ import msgspec
 from hostfit.api import kinds
 from hostfit.kube.client import Client
 from hostfit.kube.informer import Informer
-
-# kube-scheduler gives up after as long without a renewal, and a rival waits 15 s.
-RENEWED_WITHIN_SECONDS = 10
+from hostfit.kube.lease import LEADS_FOR_SECONDS
 
 
 def _holder(body: bytes) -> tuple[str, str]:
@@ -34,7 +32,7 @@ class Leader:
     def _changed(self, old: tuple[str, str] | None, new: tuple[str, str] | None) -> None:
         # kube-scheduler calls itself by its host's name and a random suffix.
         is_ours, led = bool(new and new[0].startswith(f"{socket.gethostname()}_")), self.leads()
-        self._until = time.monotonic() + RENEWED_WITHIN_SECONDS if is_ours else 0.0
+        self._until = time.monotonic() + LEADS_FOR_SECONDS if is_ours else 0.0
         if is_ours and not led:
             for listener in self.on_elected:
                 listener()
