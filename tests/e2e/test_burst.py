@@ -108,6 +108,11 @@ def test_a_pod_whose_device_is_only_there_gets_just_what_it_uses(lab, kit, east,
     wait_for("it to go", lambda: not (lab.get("Pod", "one") or guests(east, "one")), 20)
     assert len(copies(east)) == 2
 
+    # Without its annotations it is still the same pod.
+    before = lab.get("Pod", "two")["metadata"]["annotations"]["hostfit.io/remote-uid"]
+    lab.patch("Pod", "two", {"metadata": {"annotations": None}})
+    wait_for("them to return", lambda: before in str(lab.get("Pod", "two")["metadata"].get("annotations")), 10)
+
     east.delete("Pod", guests(east, "two")[0]["metadata"]["name"])
     assert kit.wait_phase("two", "Failed")["status"]["reason"] == "RemotePodLost"
     wait_nothing_there(east)
@@ -139,6 +144,9 @@ def test_a_target_without_room_says_why_and_gives_up_nothing(lab, kit, east, the
     assert "hostPath volume host" in kit.wait_event(mounting, "StaysHere")["message"]
     (answer,) = json.loads(kit.hostfit("explain", "split", "-o", "json").stdout)["targets"]
     assert answer["asked"] and "needs 4 cpu" in answer["answer"]
+    lab.apply(job(ours("many", 8, **away)))
+    wait_for("its answer", lambda: "\neast      no" in kit.hostfit("explain", "job/many").stdout, 15)
+    lab.delete("Job", "many")
     lab.apply(labelled(ours("small", 3, script="true", **away)))
     kit.wait_phase("small", "Succeeded")
     assert Counter(item["status"]["phase"] for item in east.list("Pod", "default"))["Running"] == 4

@@ -1,5 +1,7 @@
 """A pod never runs in two places, whatever dies or is cut off."""
 
+from functools import partial
+
 import pytest
 
 from tests.e2e.burst_kit import (
@@ -195,3 +197,23 @@ def test_a_cut_link_runs_nothing_twice_and_leaves_nothing_behind(lab, kit, east,
     east.mend()
     wait_for("the leftovers to go", lambda: started(east) == ["waiting"] and not lab.get("Pod", "doomed"), 30)
     wait_for("Ready", lambda: has_condition(lab.get("Pod", "waiting"), "Ready"), 20)
+
+
+def test_a_namespace_that_goes_there_unseen_fails_its_pods_and_goes_here_too(lab, kit, east, there):
+    namespace = {"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": "brief"}}
+    for cluster in (kit, there):
+        cluster.later(cluster.lab.delete, "Namespace", "brief")
+        cluster.lab.apply(namespace)
+        wait_for("its account", partial(cluster.lab.get, "ServiceAccount", "default", "brief"))
+    offer_gadgets(there)
+    kit.later(east.invite, "east", "default")
+    east.invite("east", "brief")
+    kit.ready(target(namespaces=["brief"]))
+    lab.apply(needy("stranded", namespace="brief"))
+    kit.wait_phase("stranded", "Running", namespace="brief")
+    east.cut()
+    east.delete("Namespace", "brief")
+    east.mend()
+    assert kit.wait_phase("stranded", "Failed", namespace="brief")["status"]["reason"] == "RemotePodLost"
+    lab.delete("ct", "east")
+    lab.delete("Namespace", "brief", timeout=30)

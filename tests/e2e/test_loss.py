@@ -58,8 +58,8 @@ def test_a_holder_follows_its_device_to_another_node(lab, kit):
 
 @pytest.mark.made_up_hardware
 def test_pods_rejected_after_a_reboot_are_reported_and_tidied(lab, kit):
-    operators = {item["spec"]["nodeName"] for item in kit.pods_of("operator")}
-    node = min(DEFAULT_NODES, key=lambda name: name in operators)
+    leader = kit.leader("operator")["spec"]["nodeName"]
+    node = min(DEFAULT_NODES, key=lambda name: name == leader)
     kit.later(lab.node(node).reset)
     entry = {"path": "/dev/null", "shares": 4}
     kit.ready(device("stick", entry, node=node, onLoss={"action": "Evict"}), device("quiet", entry, node=node))

@@ -12,8 +12,7 @@ pytestmark = pytest.mark.made_up_hardware
 @pytest.fixture(autouse=True)
 def no_restart(kit):
     def lives():
-        (scheduler,) = kit.pods_of("scheduler")
-        return [status["containerID"] for status in scheduler["status"]["containerStatuses"]]
+        return [status["containerID"] for status in kit.leader("scheduler")["status"]["containerStatuses"]]
 
     before = lives()
     yield

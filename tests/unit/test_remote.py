@@ -214,3 +214,12 @@ def test_a_bad_kubeconfig_is_refused_without_being_quoted(text, cause):
 def test_a_plain_kubeconfig_is_read():
     credentials = read_kubeconfig(kubeconfig())
     assert (credentials.server, credentials.token, credentials.verifies) == ("https://east:6443", "hush", True)
+
+
+def test_a_disruption_there_is_told_only_when_kubernetes_here_would_let_it_stand():
+    there = pod(status={"phase": "Running", "conditions": [{"type": "DisruptionTarget", "status": "True"}]})
+    there["metadata"]["deletionTimestamp"] = "then"
+    status = mirror.mirrored(pod(), there)
+    assert status["conditions"] == [] and "being deleted in the other cluster" in status["message"]
+    there["status"]["phase"] = "Failed"
+    assert mirror.mirrored(pod(), there)["conditions"] == there["status"]["conditions"]

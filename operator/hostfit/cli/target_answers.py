@@ -8,7 +8,7 @@ import msgspec
 from hostfit.api import kinds, names
 from hostfit.api.base import Json
 from hostfit.api.clustertarget import ClusterTarget
-from hostfit.core.remote.pods import why_stays
+from hostfit.core.remote.pods import annotation, parse, why_stays
 from hostfit.kube.client import Client
 from hostfit.kube.errors import ApiError
 
@@ -28,7 +28,8 @@ async def target_answers(client: Client, workload: Json, namespace: str) -> list
     if _child(metadata, "labels").get(names.BURST_LABEL) != "true":
         return None
     noted: dict[str, str] = {}
-    if text := _child(metadata, "annotations").get(names.TARGET_ANSWERS):
+    asked = pod if pod is workload else await _a_refused_pod(client, workload, namespace)
+    if text := _child(_child(asked, "metadata"), "annotations").get(names.TARGET_ANSWERS):
         with contextlib.suppress(msgspec.DecodeError):
             noted = msgspec.json.decode(str(text), type=dict[str, str])
     try:
@@ -43,9 +44,21 @@ async def target_answers(client: Client, workload: Json, namespace: str) -> list
             target = ClusterTarget.model_validate_json(body)
             cause = _why_not_asked(target, pod, namespace)
             waiting = f"it is asked once the pod has been unschedulable here for {target.spec.burst_after}"
-            asked = not cause and target.name in noted
-            answers.append({"name": target.name, "asked": asked, "answer": cause or noted.get(target.name, waiting)})
+            was_asked = not cause and target.name in noted
+            answers.append(
+                {"name": target.name, "asked": was_asked, "answer": cause or noted.get(target.name, waiting)}
+            )
     return answers
+
+
+async def _a_refused_pod(client: Client, workload: Json, namespace: str) -> Json:
+    """One of a workload that exists."""
+    labels = _child(_child(_child(workload, "spec"), "selector"), "matchLabels")
+    if not (labels and _child(workload, "metadata").get("uid")):
+        return {}
+    selector = ",".join(f"{key}={value}" for key, value in labels.items())
+    pods = map(parse, await client.list(kinds.POD, namespace, labelSelector=selector, fieldSelector="spec.nodeName="))
+    return next((pod for pod in pods if annotation(pod, names.TARGET_ANSWERS)), {})
 
 
 def _child(parent: Json, key: str) -> Json:

@@ -15,6 +15,7 @@ from hostfit.kube.access import Access
 from hostfit.kube.errors import ApiError
 
 REQUEST_SECONDS = 30
+STALL_SECONDS = 10
 TOKEN_SECONDS = 60
 PAGE_SIZE = 500
 NOT_LEADING = 412
@@ -155,7 +156,9 @@ class Client:
             "timeoutSeconds": str(seconds),
             **selectors,
         }
-        async with self.open("GET", kind.path(namespace=namespace), params=params, seconds=seconds + 10) as response:
+        async with self.open(
+            "GET", kind.path(namespace=namespace), params=params, seconds=seconds + STALL_SECONDS
+        ) as response:
             yield OPENED
             rest = b""
             async for chunk in response.content.iter_any():

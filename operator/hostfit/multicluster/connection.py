@@ -35,6 +35,7 @@ class Connection:
         self._tried: bytes | Fault | None = None
         self.state: Survey | Fault = CONNECTING
         self.session: Session | None = None
+        self.has_connected = False
         self.down_since: float | None = None
         self.listeners: list[Callable[[], None]] = []
 
@@ -72,7 +73,7 @@ class Connection:
             async with session.opened():
                 try:
                     self.state, self.session, self.down_since = survey, session, None
-                    self._tried = kubeconfig
+                    self._tried, self.has_connected = kubeconfig, True
                     self._announce()
                     session.spawn(session.copies.queue.run())
                     while survey == session.survey and self._kubeconfig() == kubeconfig:

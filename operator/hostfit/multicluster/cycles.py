@@ -35,6 +35,8 @@ class _Wait:
     asked: Container[str] = ()
     cycle: CycleState | None = None
     is_told: bool = False
+    is_sent: bool = False
+    """The watch may take a while to show that."""
 
 
 def _parse(body: bytes) -> Json:
@@ -88,7 +90,7 @@ class Cycles:
         pod, wait = self.informer.items.get(key), self._waits.get(key)
         if pod and pod["spec"].get("nodeName") and (patch := restoring(pod)):
             await self._home.patch(kinds.POD, pod["metadata"]["name"], patch, pod["metadata"]["namespace"])
-        if not (pod and wait and wait.since and pods.why_unschedulable(pod)):
+        if not (pod and wait and wait.since and not wait.is_sent and pods.why_unschedulable(pod)):
             return
         namespace, now = pod["metadata"]["namespace"], time.time()
         allowing = [link for link in self._links.values() if not link.is_removed and namespace in link.spec.namespaces]
@@ -113,8 +115,8 @@ class Cycles:
         wait.cycle, wait.asked, wait.tries = CycleState(pod), {link.name for link in links}, wait.tries + 1
         longest = max(MAX_BACKOFF_SECONDS, len(self._waits) / RETRIES_A_SECOND)
         try:
-            if not await self._plugin.run_cycle(wait.cycle, links):
-                self.queue.add(key)
+            wait.is_sent = await self._plugin.run_cycle(wait.cycle, links)
+            self.queue.add(key)
         finally:
             wait.cycle = None
             wait.next_try = time.time() + min(2 ** min(wait.tries, 10), longest) * random.uniform(0.7, 1)

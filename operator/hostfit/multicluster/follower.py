@@ -10,9 +10,8 @@ from hostfit.core.remote import mirror
 from hostfit.core.remote.guest import release
 from hostfit.core.remote.health import CONNECTING
 from hostfit.core.remote.mirror import Loss
-from hostfit.core.remote.naming import guest_key
-from hostfit.core.remote.pods import annotation, is_deleting, is_finished, parse, reference, why_stays
-from hostfit.core.remote.tolerations import lifting
+from hostfit.core.remote.naming import guest_key, whereabouts
+from hostfit.core.remote.pods import annotation, is_deleting, is_finished, parse, reference
 from hostfit.kube.errors import ApiError
 from hostfit.kube.events import record_event
 from hostfit.kube.queue import WorkQueue
@@ -36,12 +35,34 @@ class Follower:
                     await self._remove_if_left_over(session, key, guest)
             elif link.node_problem:
                 return  # The node may be a real one of that name.
-            elif annotation(pod, names.TARGET) != link.name:
-                await self._end(pod, Loss("NotSent", "only hostfit can put a pod on a virtual node"))
-            elif session and _sees(session, pod):
+            elif annotation(pod, names.TARGET) != link.name or not annotation(pod, names.REMOTE_CLUSTER_ID):
+                await self._sort_unmarked(session, key, pod)
+            # New credentials may lead to another cluster, where the guest's absence proves nothing.
+            elif not session or annotation(pod, names.REMOTE_CLUSTER_ID) != session.survey.cluster_id:
+                await self._sit_out(key, pod)
+            elif pod["metadata"]["namespace"] in session.guests:
                 await self._follow(session, key, pod)
+            elif session.survey.lacks(pod["metadata"]["namespace"]):
+                await self._end(pod, self._loss())
             else:
-                await self._sit_out(key, pod, session.began if session else link.connection.down_since)
+                await self._sit_out(key, pod)
+
+    async def _sort_unmarked(self, session: Session | None, key: str, pod: Json) -> None:
+        """Somebody has removed our annotations, or else has put the pod on the node by hand."""
+        sees = session and pod["metadata"]["namespace"] in session.guests
+        if session and sees and (guest := await session.read_guest(key)):
+            await self._annotate(
+                pod, whereabouts(self._link.name, session.survey.cluster_id, key, guest["metadata"]["uid"])
+            )
+        elif sees or pod["status"].get("phase") == "Pending":
+            await self._end(pod, Loss("NotSent", "only hostfit can put a pod on a virtual node"))
+        else:
+            await self._sit_out(key, pod)
+
+    async def _annotate(self, pod: Json, annotations: dict[str, str]) -> None:
+        link, metadata = self._link, pod["metadata"]
+        patch = {"metadata": {"uid": metadata["uid"], "annotations": annotations}}
+        link.informer.remember(await link.home.patch(kinds.POD, metadata["name"], patch, metadata["namespace"]))
 
     async def _remove_if_left_over(self, session: Session, key: str, guest: Json) -> None:
         """A candidate that has lost, or the guest of a pod that is gone. The cache may not have seen the commit."""
@@ -76,13 +97,11 @@ class Follower:
 
     async def _make_guest(self, session: Session, pod: Json, guest: Json | None) -> None:
         """In a cluster without hostfit, which gets its pod only after the commit."""
-        link, metadata = self._link, pod["metadata"]
-        # Anyone who can create a pod can give it this node and our annotations.
-        if metadata["namespace"] not in link.spec.namespaces or why_stays(pod["spec"]) or lifting(pod):
+        link = self._link
+        if guest:
+            await self._annotate(pod, {names.REMOTE_UID: guest["metadata"]["uid"]})
+        elif not link.may_send(pod):
             await self._end(pod, Loss("NotSent", f"the pod may not go to {link.name}"))
-        elif guest:
-            patch = {"metadata": {"uid": metadata["uid"], "annotations": {names.REMOTE_UID: guest["metadata"]["uid"]}}}
-            link.informer.remember(await link.home.patch(kinds.POD, metadata["name"], patch, metadata["namespace"]))
         else:
             try:
                 node = annotation(pod, names.REMOTE_NODE)
@@ -92,22 +111,25 @@ class Follower:
                     raise
                 await self._end(pod, Loss("RemotePodRefused", f"{link.name} refuses the pod: {error.message}"))
 
-    async def _sit_out(self, key: str, pod: Json, unseen_since: float | None) -> None:
-        link = self._link
-        policy = link.spec.on_unreachable or OnUnreachable()
+    async def _sit_out(self, key: str, pod: Json) -> None:
+        link, policy = self._link, self._link.spec.on_unreachable or OnUnreachable()
+        since = link.session.began if link.session else link.connection.down_since
         if is_finished(pod):
             await self._end(pod, None)
-        elif unseen_since is None or link.connection.state is CONNECTING:
+        if is_finished(pod) or since is None or link.connection.state is CONNECTING:
             return
-        elif (left := unseen_since + seconds(policy.after) - time.time()) > 0:
+        left = since + seconds(policy.after) - time.time()
+        message = f"the pod in {link.name} has been out of sight for {policy.after}, and may still run there"
+        if left <= 0 and policy.action == "Fail":
+            await self._end(pod, Loss("TargetUnreachable", message))
+            return
+        await self._write(pod, mirror.out_of_sight(pod, timestamp()))
+        if left > 0:
             self.queue.add_after(key, left)
         else:
-            message = f"the pod in {link.name} has been out of sight for {policy.after}, and may still run there"
-            if policy.action == "Fail":
-                await self._end(pod, Loss("TargetUnreachable", message))
-            else:
-                once = str(int(unseen_since))
-                await record_event(link.home, reference(pod), "TargetUnreachable", message, warning=True, once=once)
+            await record_event(
+                link.home, reference(pod), "TargetUnreachable", message, warning=True, once=str(int(since))
+            )
 
     def _loss(self) -> Loss:
         if self._link.is_removed:
@@ -130,14 +152,8 @@ class Follower:
         link.informer.remember(
             await link.home.patch(kinds.POD, metadata["name"], patch, metadata["namespace"], "status")
         )
-        if status["phase"] == "Failed" and status["reason"] and not is_deleting(pod):
+        if status.get("phase") == "Failed" and status["reason"] and not is_deleting(pod):
             await record_event(link.home, reference(pod), status["reason"], status["message"] or "", warning=True)
-
-
-def _sees(session: Session, pod: Json) -> bool:
-    """New credentials may lead to another cluster, where the guest's absence proves nothing."""
-    is_there = annotation(pod, names.REMOTE_CLUSTER_ID) == session.survey.cluster_id
-    return is_there and pod["metadata"]["namespace"] in session.guests
 
 
 async def _stop(session: Session, guest: Json, grace: int | None = None) -> None:

@@ -10,8 +10,9 @@ from hostfit.api.clustertarget import ClusterTargetSpec
 from hostfit.core import stock
 from hostfit.core.remote.health import CONNECTING, Fault
 from hostfit.core.remote.naming import guest_key, source_id, virtual_node_name
-from hostfit.core.remote.pods import annotation, is_deleting, is_finished, key_of, parse
+from hostfit.core.remote.pods import annotation, is_deleting, is_finished, key_of, parse, why_stays
 from hostfit.core.remote.references import references
+from hostfit.core.remote.tolerations import lifting
 from hostfit.kube.client import Client
 from hostfit.kube.informer import Informer
 from hostfit.kube.queue import Turns
@@ -55,6 +56,11 @@ class Link:
     def live_pods(self) -> int:
         return sum(not is_finished(pod) for pod in self.pods.values())
 
+    def may_send(self, pod: Json) -> bool:
+        """Anyone who can create a pod can give it this node and our annotations."""
+        is_allowed = pod["metadata"]["namespace"] in self.spec.namespaces and annotation(pod, names.TARGET) == self.name
+        return is_allowed and not (why_stays(pod["spec"]) or lifting(pod))
+
     def look_at_all(self) -> None:
         guests = self.session.guests.values() if self.session else ()
         for key in {*self.pods, *(key_of(guest) for informer in guests for guest in informer.items.values())}:
@@ -69,7 +75,9 @@ class Link:
     def _count(self, session: Session, key: str) -> None:
         """What the pair needs there. Only a pod here decides what is copied, never an object over there."""
         pod, guest = self.pods.get(key), session.guest(key)
-        session.copies.use(key, references(pod) if pod and guest else ())
+        is_coming = pod and not (annotation(pod, names.REMOTE_UID) or is_finished(pod)) and self.may_send(pod)
+        is_watched = key.partition("/")[0] in session.guests
+        session.copies.use(key, references(pod) if pod and is_watched and (guest or is_coming) else ())
         if session.judge and pod and not is_finished(pod):
             wanted = stock.decode_pod(msgspec.json.encode(guest or pod))
             session.judge.promise(key, annotation(pod, names.REMOTE_NODE), wanted)

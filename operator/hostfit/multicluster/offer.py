@@ -7,6 +7,7 @@ from collections.abc import Callable
 from hostfit.api import kinds
 from hostfit.api.base import Json
 from hostfit.core import stock
+from hostfit.core.remote.guest import release
 from hostfit.core.remote.health import CONNECTING, why_refused
 from hostfit.core.remote.naming import guest_key
 from hostfit.core.remote.pods import held_on, key_of, why_unschedulable
@@ -61,6 +62,8 @@ class Offer:
     async def _run(self, session: Session) -> None:
         try:
             async with asyncio.timeout(ANSWER_SECONDS) as limit, self.link.turns.of(self.key):
+                if self.key in self.link.pods:
+                    raise NoRoom("the pod has been sent there")
                 async with session.offer_slots:
                     self.node = await (self._judge(session, session.judge) if session.judge else self._ask(session))
                 limit.reschedule(None)
@@ -96,7 +99,7 @@ class Offer:
         session.listeners.append(listen)
         try:
             # One that is left from an earlier try may hold an old answer.
-            if stale := session.guest(self.key):
+            if (stale := session.guest(self.key)) and release(stale):
                 metadata = stale["metadata"]
                 await session.client.delete(kinds.POD, metadata["name"], metadata["uid"], metadata["namespace"])
             uid = await session.create_guest(session.manifest(self._pod, as_candidate=True))

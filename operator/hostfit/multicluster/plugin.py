@@ -9,6 +9,7 @@ import msgspec
 
 from hostfit.api import kinds, names
 from hostfit.api.base import Json
+from hostfit.core.remote.naming import whereabouts
 from hostfit.core.remote.pods import annotation, parse, reference, why_unschedulable
 from hostfit.core.remote.tolerations import lifting
 from hostfit.errors import HostfitError
@@ -17,12 +18,13 @@ from hostfit.kube.errors import ApiError
 from hostfit.kube.events import record_event
 from hostfit.kube.waiting import wait_and_clear
 from hostfit.multicluster.link import Link
-from hostfit.multicluster.offer import Offer
+from hostfit.multicluster.offer import ANSWER_SECONDS, Offer
 
 NAME = "proxy"
 # How long a target that has room waits for one of higher priority to answer.
 PATIENCE_SECONDS = 2
 PREPARE_SECONDS = 8
+ASK_AGAIN_SECONDS = 4
 
 
 @dataclass
@@ -30,6 +32,8 @@ class CycleState:
     pod: Json
     offers: list[Offer] = field(default_factory=list)
     changed: asyncio.Event = field(default_factory=asyncio.Event)
+    began: float = field(default_factory=time.monotonic)
+    last_asked: float = field(default_factory=time.monotonic)
     is_over: bool = False
     """The pod needs no target any more, as when it has found a node here."""
 
@@ -85,8 +89,16 @@ class Plugin:
                 left = min(offer.answered_at for offer in ready) + PATIENCE_SECONDS - time.monotonic()
                 if left <= 0 or ready[0].link.spec.priority == standing[0].link.spec.priority:
                     return ready[0]
-            await wait_and_clear(state.changed, left)
+            await wait_and_clear(state.changed, ASK_AGAIN_SECONDS if left is None else left)
+            self._ask_refusers_again(state)
         return None
+
+    def _ask_refusers_again(self, state: CycleState) -> None:
+        """They may get room while a slow target keeps the cycle open."""
+        now = time.monotonic()
+        if state.last_asked + ASK_AGAIN_SECONDS <= now < state.began + ANSWER_SECONDS - ASK_AGAIN_SECONDS:
+            state.last_asked = now
+            state.offers = [Offer(o.link, state.pod, state.changed.set) if o.refusal else o for o in state.offers]
 
     def unreserve(self, offer: Offer, cause: str) -> None:
         offer.end(cause)
@@ -108,12 +120,7 @@ class Plugin:
         link, metadata = offer.link, state.pod["metadata"]
         if state.is_over or link.is_removed or not (offer.node and offer.session):
             raise HostfitError(offer.refusal or "the offer was withdrawn")
-        annotations = {
-            names.TARGET: link.name,
-            names.REMOTE_CLUSTER_ID: offer.session.survey.cluster_id,
-            names.REMOTE_NAMESPACE: metadata["namespace"],
-            names.REMOTE_POD: offer.key.partition("/")[2],
-            names.REMOTE_UID: candidate_uid,
+        annotations = whereabouts(link.name, offer.session.survey.cluster_id, offer.key, candidate_uid) | {
             names.REMOTE_NODE: offer.node,
             names.LEFT_BECAUSE: (why_unschedulable(state.pod) or "it was unschedulable")[:1024],
         }

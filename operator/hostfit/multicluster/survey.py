@@ -8,7 +8,7 @@ import msgspec
 
 from hostfit.api import kinds, names
 from hostfit.core.remote.account import IDENTITY_NAMESPACE, IN_NAMESPACE, TO_JUDGE_NODES, Right
-from hostfit.core.remote.health import Fault, Survey
+from hostfit.core.remote.health import Fault, Survey, absence_of
 from hostfit.kube.client import Client, Page
 from hostfit.kube.errors import ApiError
 
@@ -79,7 +79,7 @@ class Surveyor:
             await self._client.request("GET", kinds.NAMESPACE.path(namespace), seconds=ANSWER_SECONDS)
         except ApiError as error:
             if error.status == 404:
-                return f"the namespace {namespace} does not exist there"
+                return absence_of(namespace)
             if error.status != 403:
                 raise
             doubt = ", or that namespace does not exist"

@@ -26,6 +26,8 @@ from hostfit.multicluster.survey import cluster_id
 log = logging.getLogger(__name__)
 
 RECHECK_SECONDS = 1
+# How long into an outage a deleted target is still waited for, to remove what has ended there.
+CLEAN_UP_SECONDS = 60
 _NOT_INSTALLED = Fault(
     "ComponentMissing",
     "hostfit has no rights for other clusters: add the component multicluster to its install",
@@ -157,13 +159,22 @@ class Targets:
 
     async def _remove_once_empty(self, link: Link) -> None:
         """Kubernetes deletes the pods of a node that is gone, so it must outlast each that may still run."""
-        connection = link.connection
+        state, down_since = link.connection.state, link.connection.down_since
         if link.session:
             is_clean = not link.session.occupied_namespaces()
         else:
-            is_clean = connection.state is not CONNECTING and isinstance(connection.state, Fault)
+            has_guests = bool(link.pods) or link.connection.has_connected
+            is_worth_waiting = has_guests and time.time() < (down_since or 0) + CLEAN_UP_SECONDS
+            is_clean = isinstance(state, Fault) and state is not CONNECTING and not is_worth_waiting
         if (link.live_pods and link.node in self.nodes.items) or not is_clean:
             return
+        if not link.session:
+            log.warning(
+                "%s is removed unseen. What is left there has the label %s=%s",
+                link.name,
+                names.SOURCE_LABEL,
+                link.source,
+            )
         task, _ = self._running.pop(link.name)
         del self.links[link.name]
         self._kubeconfigs.pop(link.name, None)

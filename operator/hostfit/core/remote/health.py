@@ -6,6 +6,10 @@ from dataclasses import dataclass
 from hostfit.api.conditions import Finding, health, some
 
 
+def absence_of(namespace: str) -> str:
+    return f"the namespace {namespace} does not exist there"
+
+
 @dataclass(frozen=True)
 class Survey:
     """A cluster that answers."""
@@ -18,6 +22,9 @@ class Survey:
     """Why each cannot be used, or None."""
     cannot_judge: str | None = None
     """Why, without hostfit there, its nodes cannot be judged from here."""
+
+    def lacks(self, namespace: str) -> bool:
+        return self.namespaces.get(namespace) == absence_of(namespace)
 
     @property
     def usable(self) -> list[str]:

@@ -3,9 +3,9 @@
 from typing import NamedTuple
 
 from hostfit.api.base import Json
-from hostfit.core.remote.pods import condition, is_finished, why_unschedulable
+from hostfit.core.remote.pods import condition, is_deleting, is_finished, why_unschedulable
 
-_MIRRORED = ("PodReadyToStartContainers", "Initialized", "Ready", "ContainersReady", "DisruptionTarget")
+_MIRRORED = ("PodReadyToStartContainers", "Initialized", "Ready", "ContainersReady")
 _LISTS = {"initContainerStatuses": "initContainers", "containerStatuses": "containers"}
 _CONTAINER_FIELDS = (
     "name",
@@ -36,13 +36,25 @@ def mirrored(pod: Json, guest: Json) -> Json:
         ours = {container["name"] for container in pod["spec"].get(field, ())}
         found = [item for item in status.get(statuses, ()) if item["name"] in ours]
         wanted[statuses] = [{key: item[key] for key in _CONTAINER_FIELDS if key in item} for item in found] or None
-    theirs = {item["type"]: dict(item) for item in status.get("conditions", ()) if item["type"] in _MIRRORED}
+    if is_deleting(guest) and not (is_finished(guest) or is_deleting(pod)):
+        wanted["message"] = "the pod is being deleted in the other cluster, and fails here once it has stopped"
+    # Kubernetes takes DisruptionTarget off a pod that neither ends nor is deleted.
+    types = (*_MIRRORED, "DisruptionTarget") if is_finished(guest) or is_deleting(pod) else _MIRRORED
+    theirs = {item["type"]: dict(item) for item in status.get("conditions", ()) if item["type"] in types}
     for item in theirs.values():
         item.pop("observedGeneration", None)
     gates = (condition(pod, gate["conditionType"]) for gate in pod["spec"].get("readinessGates", ()))
     if "Ready" in theirs and any(gate.get("status") != "True" for gate in gates):
         theirs["Ready"] |= {"status": "False", "reason": "ReadinessGatesNotReady"}
     return wanted | {"conditions": _with_conditions(pod, theirs)}
+
+
+def out_of_sight(pod: Json, now: str) -> Json:
+    """All else stays as it was last seen."""
+    if condition(pod, "Ready").get("status") != "True":
+        return {}
+    unready = {"type": "Ready", "status": "False", "reason": "TargetUnreachable", "lastTransitionTime": now}
+    return {"conditions": _with_conditions(pod, {"Ready": unready})}
 
 
 def failed(pod: Json, loss: Loss, now: str) -> Json:

@@ -2,8 +2,8 @@
 
 import hashlib
 
+from hostfit.api import names
 from hostfit.api.base import Json
-from hostfit.api.names import GROUP
 
 
 def _digest(*parts: str) -> str:
@@ -34,4 +34,16 @@ def copy_name(source: str, name: str) -> str:
 
 def guest_label(source: str, key: str) -> str:
     """No selector written for the other cluster names this key, and no two keys share it."""
-    return f"guest.{GROUP}/{_digest(source, key)[:32]}"
+    return f"guest.{names.GROUP}/{_digest(source, key)[:32]}"
+
+
+def whereabouts(target: str, cluster_id: str, key: str, uid: str) -> dict[str, str]:
+    """The annotations by which a pod names its guest."""
+    namespace, _, name = key.partition("/")
+    return {
+        names.TARGET: target,
+        names.REMOTE_CLUSTER_ID: cluster_id,
+        names.REMOTE_NAMESPACE: namespace,
+        names.REMOTE_POD: name,
+        names.REMOTE_UID: uid,
+    }
