@@ -11,6 +11,7 @@ from tests.e2e.burst_kit import (
     GADGET,
     copies,
     guests,
+    job,
     labelled,
     limits_of,
     needy,
