@@ -5,7 +5,7 @@ BIN := .venv/bin
 VENV := .venv/installed
 COMPILE := $(BIN)/uv pip compile pyproject.toml --universal --python-version 3.11 --no-header --no-annotate --quiet
 
-.PHONY: help venv lock generate lint test-unit test bench image lab-up lab-down demo
+.PHONY: help venv lock generate lint test-unit test bench soak image lab-up lab-down demo
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  make %-10s %s\n", $$1, $$2 }' Makefile
@@ -47,6 +47,9 @@ test: $(VENV) ## Run the unit and end-to-end tests (ARGS go to pytest)
 bench: $(VENV) ## Run the benchmarks (SUITES=names, GENERIC_DEVICE_PLUGIN=path and OPEN_LOCAL=path of those peers' programs)
 	@$(BIN)/python -m tests.bench $(SUITES) $(if $(GENERIC_DEVICE_PLUGIN),--generic-device-plugin "$(GENERIC_DEVICE_PLUGIN)") \
 	  $(if $(OPEN_LOCAL),--open-local "$(OPEN_LOCAL)")
+
+soak: $(VENV) ## Churn pods, devices and claims for 15 minutes while processes die (ARGS="--seed 2 --minutes 5")
+	@$(BIN)/python -m tests.soak $(ARGS)
 
 image: ## Build the image (IMAGE=name, BASE_IMAGE=name) with docker, podman or buildah
 	@for builder in docker podman buildah; do \

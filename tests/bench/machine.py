@@ -35,9 +35,10 @@ def percent_of_a_core(pid, seconds):
     return 100 * (_cpu_seconds(pid) - before) / seconds
 
 
-def process_of(pod):
-    """The ID that the machine has for the process of a lab pod's first container."""
-    container = pod["status"]["containerStatuses"][0]["containerID"].rpartition("/")[2]
+def process_of(pod, name=None):
+    """The ID that the machine has for the process of a lab pod's named container, or its first."""
+    status = next(item for item in pod["status"]["containerStatuses"] if name in (None, item["name"]))
+    container = status["containerID"].rpartition("/")[2]
     for process in Path("/proc").glob("[0-9]*"):
         with contextlib.suppress(OSError):  # It has ended.
             if container in (process / "cgroup").read_text():

@@ -76,14 +76,15 @@ def wait_nothing_left(kit, node="node-1"):
     wait_for("every volume to go", reached, 30)
 
 
+def remove_volumes(lab):
+    for kind in ("pvc", "pv", "sc"):
+        for item in lab.list(kind):
+            lab.delete(kind, item["metadata"]["name"], item["metadata"].get("namespace"), wait=kind != "pvc")
+    # An order to delete waits for its pool to come back, and these never will.
+    for item in lab.list("ts"):
+        lab.patch("ts", item["metadata"]["name"], {"spec": {"volumeOrders": None}})
+
+
 @pytest.fixture(autouse=True)
 def no_volumes_after(lab, kit):
-    def remove():
-        for kind in ("pvc", "pv", "sc"):
-            for item in lab.list(kind):
-                lab.delete(kind, item["metadata"]["name"], item["metadata"].get("namespace"), wait=kind != "pvc")
-        # An order to delete waits for its pool to come back, and these never will.
-        for item in lab.list("ts"):
-            lab.patch("ts", item["metadata"]["name"], {"spec": {"volumeOrders": None}})
-
-    kit.later(remove)
+    kit.later(remove_volumes, lab)

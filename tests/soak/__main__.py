@@ -1,0 +1,96 @@
+"""Runs the soak, and prints what it did and found."""
+
+import argparse
+import random
+import sys
+import time
+
+from tests.bench.cluster import lab_kit
+from tests.bench.machine import describe_hardware
+from tests.bench.table import AtMost, Row, render
+from tests.e2e.claims_kit import remove_volumes
+from tests.lab.install import pod_logs
+from tests.lab.shell import LabError, say, wait_for
+from tests.soak import checks, faults
+from tests.soak.workload import EXITS, Workload
+
+STEP_SECONDS = 0.5
+FAULT_SECONDS = 20
+# Growth shows only in a process that lives, so ours are killed only in this first share of the run.
+KILLING = 0.55
+MEASURING_FROM = 0.65
+MOST_GROWTH_MIB = 3
+
+
+def churn(kit, workload, rng, seconds):
+    """Returns our processes' memory at the start and the end of the last part."""
+    began, counts, early = time.monotonic(), workload.counts, None
+    every, gentle = faults.in_turn(rng, faults.KILLS | faults.RESTARTS), faults.in_turn(rng, faults.RESTARTS)
+    next_fault = began + FAULT_SECONDS
+    while (share := (time.monotonic() - began) / seconds) < 1:
+        workload.step()
+        counts["overbooked"] += checks.is_overbooked(kit.lab)
+        if share > MEASURING_FROM and early is None:
+            early = wait_for("all our processes", lambda: checks.memory(kit), 120, ignore=(LabError, OSError))
+        if time.monotonic() > next_fault:
+            name, fault = next(every if share < KILLING else gentle)
+            counts[name] += fault(kit, rng)
+            say(f"{share:4.0%} {name}; {counts['pods']} pods so far")
+            next_fault = time.monotonic() + FAULT_SECONDS * rng.uniform(0.5, 1.5) * (1 if share < KILLING else 2)
+        time.sleep(STEP_SECONDS)
+    return early, checks.memory(kit)
+
+
+def drain(workload):
+    """Reads each signed volume once more, then deletes everything."""
+    lab = workload.lab
+    for item in workload.harvest():
+        lab.delete("Pod", item["metadata"]["name"], wait=False)
+    wait_for("the pods to end", lambda: not workload.harvest(), 120)
+    for name in [name for name, volume in workload.volumes.items() if volume.is_written]:
+        workload.use(name)
+    wait_for("the last readers", lambda: not workload.harvest(), 180)
+    for name in list(workload.volumes):
+        workload.discard(name)
+
+
+def soak(kit, seed, seconds):
+    workload = Workload(kit, random.Random(seed))
+    kit.later(remove_volumes, kit.lab)
+    workload.prepare()
+    early, late = churn(kit, workload, random.Random(seed), seconds)
+    drain(workload)
+    began, counts = time.monotonic(), workload.counts
+    checks.wait_converged(kit)
+    yield Row("Status converged after the last deletion", "s", AtMost(60), time.monotonic() - began)
+    print(", ".join(f"{name}: {number}" for name, number in sorted(counts.items())))
+    if not (counts["signatures read back"] and counts["pods that ran to their end"]):
+        raise LabError("Nothing ran, so the soak shows nothing.")
+    for name in (*EXITS.values(), "TopologyAffinityError", "overbooked"):
+        yield Row(name[0].upper() + name[1:], "times", AtMost(0), counts[name])
+    yield Row("Processes that died by themselves", "times", AtMost(0), len(early.keys() - late.keys()))
+    for container in sorted({name for name, _ in early}):
+        growth = [late[key] - early[key] for key in early.keys() & late.keys() if key[0] == container]
+        yield Row(f"Memory growth: {container}", "MiB", AtMost(MOST_GROWTH_MIB), max(growth, default=0))
+
+
+def main():
+    parser = argparse.ArgumentParser(prog="python -m tests.soak", description="Exits with 1 if a check fails.")
+    parser.add_argument("--seed", type=int, default=1)
+    parser.add_argument("--minutes", type=float, default=15)
+    arguments = parser.parse_args()
+    with lab_kit() as kit:
+        try:
+            rows = list(soak(kit, arguments.seed, arguments.minutes * 60))
+        except (LabError, AssertionError):
+            print(pod_logs(kit.lab))
+            raise
+    print(f"{render(rows)}\n\nSeed {arguments.seed}. Hardware: {describe_hardware()}")
+    sys.exit(any(row.met is False for row in rows))
+
+
+if __name__ == "__main__":
+    try:
+        main()
+    except LabError as error:
+        sys.exit(f"soak: {error}")

@@ -1,0 +1,46 @@
+"""What must hold during the soak, and after it."""
+
+from collections import Counter
+
+from kubernetes.utils import parse_quantity
+
+from tests.bench.machine import process_of, resident_mib
+from tests.e2e.claims_kit import wait_nothing_left
+from tests.e2e.scheduling import wait_empty
+from tests.lab.shell import wait_for
+from tests.soak.faults import CONTAINERS
+from tests.soak.workload import SCRATCH, SCRATCH_MIB, STICK, STICKS
+
+
+def is_overbooked(lab):
+    """By the PersistentVolumes alone: one whole disk in two of them, or more promised than a filesystem has."""
+    holders, promised = Counter(), Counter()
+    for item in lab.list("pv"):
+        node, path = item["metadata"]["annotations"]["hostfit.io/node"], item["spec"]["local"]["path"]
+        # A released one may already be wiped and given away.
+        if item["status"]["phase"] != "Released":
+            holders[node, path] += 1
+            promised[node] += parse_quantity(item["spec"]["capacity"]["storage"]) * path.startswith(SCRATCH)
+    return max(holders.values(), default=0) > 1 or max(promised.values(), default=0) > SCRATCH_MIB * 2**20
+
+
+def memory(kit):
+    """MiB by (container, process ID), of our own processes."""
+    pods = [(name, item) for name, part in CONTAINERS.items() if name != "kube-scheduler" for item in kit.pods_of(part)]
+    processes = [(name, process_of(item, name)) for name, item in pods]
+    return {(name, process): resident_mib(process) for name, process in processes}
+
+
+def wait_converged(kit):
+    """With every pod and claim gone, all is free again and Ready."""
+    lab = kit.lab
+    wait_for("the pods to go", lambda: not lab.list("Pod", "default"))
+    for node in lab.default_nodes:
+        wait_nothing_left(kit, node)
+        assert lab.node(node).run("ls", SCRATCH).stdout == "", f"a folder is left on {node}"
+        sticks = len(lab.node(node).run("ls", STICKS).stdout.split())
+        kit.wait_allocatable(node, STICK, sticks)
+        wait_for("free devices", lambda node=node, sticks=sticks: kit.report(node, "stick").get("freeShares") == sticks)
+    wait_empty(lab)
+    kit.wait_condition("hpd", "stick")
+    kit.wait_condition("tp", "soak")
