@@ -79,7 +79,9 @@ class FaultProxy:
         headers = {name: request.headers[name] for name in ("Content-Type", "Accept") if name in request.headers}
         url, response = self._access.server + request.path_qs, web.StreamResponse()
         try:
-            async with self._session.request(request.method, url, data=await request.read() or None, headers=headers) as reply:
+            async with self._session.request(
+                request.method, url, data=await request.read() or None, headers=headers
+            ) as reply:
                 response.set_status(reply.status)
                 response.content_type = reply.content_type
                 await response.prepare(request)
