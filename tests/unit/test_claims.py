@@ -36,7 +36,7 @@ def fits(register, pod, node="n"):
 
 def reserved(register, one, node="n"):
     """Stores the orders in the node's report, as the provisioner does."""
-    orders = reserve(node, *reserved_together(one, register), register, 0)
+    orders = reserve(node, *reserved_together(one, NODE, register), register, 0)
     if not isinstance(orders, Obstacle):
         old = register.accounts.nodes[node].report.disks
         named = [order.model_copy(update={"id": order.volume}) for order in orders]

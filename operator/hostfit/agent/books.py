@@ -1,6 +1,7 @@
 """Follows what the kubelet has assigned. It needs no API server, and is more exact with one."""
 
 import asyncio
+import contextlib
 import logging
 import posixpath
 from collections.abc import Callable, Mapping
@@ -8,10 +9,12 @@ from collections.abc import Callable, Mapping
 import grpc
 
 from hostfit.agent.balance import Books, balance
-from hostfit.agent.ledger import holdings
+from hostfit.agent.ledger import holdings, is_starting
 from hostfit.agent.memory import release_free_memory
 from hostfit.agent.options import Options
 from hostfit.api.builtin import Pod
+from hostfit.api.names import KUBELET_PODRESOURCES
+from hostfit.errors import HostfitError
 from hostfit.host.checkpoints import CheckpointError, read_checkpoints
 from hostfit.host.patterns import names_in
 from hostfit.host.watch import Watcher
@@ -27,6 +30,10 @@ RETRY_SECONDS = 1
 # The kubelet takes 100 calls a second from all clients together.
 REST_SECONDS = 0.1
 CALL_SECONDS = 3
+
+
+class KubeletStarting(HostfitError):
+    """It admits its first batch of pods while ended ones still hold their CPUs, so no new pod may be in that batch."""
 
 
 class BookKeeper:
@@ -47,6 +54,23 @@ class BookKeeper:
         self._wake.set()
 
     async def run(self) -> None:
+        await asyncio.gather(self._keep_books(), self._notice_stops())
+
+    @property
+    def _socket(self) -> str:
+        return self._root.local(posixpath.join(self._options.kubelet_root, KUBELET_PODRESOURCES))
+
+    async def _notice_stops(self) -> None:
+        """A kubelet that stops changes no file, but its connections end."""
+        while True:
+            with contextlib.suppress(OSError):
+                reader, writer = await asyncio.open_unix_connection(self._socket)
+                with contextlib.closing(writer), contextlib.suppress(OSError):
+                    await reader.read()
+                self.wake()
+            await asyncio.sleep(RETRY_SECONDS)
+
+    async def _keep_books(self) -> None:
         while True:
             books, problem = None, None
             try:
@@ -54,7 +78,7 @@ class BookKeeper:
             except (OSError, grpc.aio.AioRpcError) as error:
                 log.debug("reading the kubelet's books: %s", error)
                 problem = f"the kubelet's PodResources socket under {self._options.kubelet_root} does not answer"
-            except CheckpointError as error:
+            except (CheckpointError, KubeletStarting) as error:
                 problem = str(error)
             if (books, problem, self.pods is not None) != (self.books, self.problem, self.knows_pods):
                 self.books, self.problem, self.knows_pods = books, problem, self.pods is not None
@@ -72,12 +96,14 @@ class BookKeeper:
         root, options = self._root, self._options
         root.start_over()
         root.looking_in(root.resolve(options.device_plugin_dir), "*.sock")
-        async with unix_channel(root.local(posixpath.join(options.kubelet_root, "pod-resources/kubelet.sock"))) as link:
+        async with unix_channel(self._socket) as link:
             kubelet = PodResourcesListerStub(link)
             allocatable = await kubelet.GetAllocatableResources(
                 wire.AllocatableResourcesRequest(), timeout=CALL_SECONDS
             )
             listed = await kubelet.List(wire.ListPodResourcesRequest(), timeout=CALL_SECONDS)
+        if is_starting(self.pods or {}, options.pod_uid, listed.pod_resources):
+            raise KubeletStarting("the kubelet is starting")
         # Pods before checkpoints: whatever a pod that is seen as admitted holds is then in them.
         started = set(names_in(root, posixpath.join(options.kubelet_root, "pods")))
         checkpoints = read_checkpoints(root, options.kubelet_root, options.device_plugin_dir)

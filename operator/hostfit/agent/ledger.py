@@ -50,6 +50,12 @@ def holdings(
     return sorted(found, key=lambda holding: holding.pod)
 
 
+def is_starting(pods: Mapping[str, Pod], own_uid: str, listed: Iterable[wire.PodResources]) -> bool:
+    """Whether the kubelet has yet to hear of its pods, of which the agent's is one."""
+    own = {key for key, pod in pods.items() if pod.metadata.uid == own_uid and not pod.metadata.deletion_timestamp}
+    return bool(own) and own.isdisjoint(f"{item.namespace}/{item.name}" for item in listed)
+
+
 def _as_listed(pod: wire.PodResources) -> Holding:
     devices: dict[str, dict[str, set[int]]] = {}
     for entry in (entry for container in pod.containers for entry in container.devices):

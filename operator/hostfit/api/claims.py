@@ -92,6 +92,7 @@ class VolumeSpec(View, frozen=True):
     storage_class_name: str = ""
     capacity: Capacity = Capacity()
     volume_mode: str = "Filesystem"
+    access_modes: tuple[str, ...] = ()
     claim_ref: Identity | None = None
     persistent_volume_reclaim_policy: str = "Retain"
 

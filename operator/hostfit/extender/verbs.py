@@ -36,8 +36,8 @@ class Verbs:
         pod, whole = facts_of(call.pod), call.whole_nodes()
         if has_expired(pod):
             return FilterResult(None, [], {}, dict.fromkeys(whole or call.node_names or (), EXPIRED))
-        needs = self._watches.register.needs(pod)
-        answers = self._answers.of(pod, whole or call.node_names or (), needs)
+        register = self._watches.register
+        answers = register.answers(self._answers, pod, whole or call.node_names or ())
         passed, full, closed = [], {}, {}
         for node, answer in answers.items():
             if isinstance(answer, int):
@@ -49,7 +49,9 @@ class Verbs:
         for reasons in (full, closed):
             if len(reasons) <= MOST_WITH_FIGURES:
                 for node in reasons:
-                    reasons[node] = str(fit(self._watches.accounts.outlook(node, pod), pod.demand, needs))
+                    reasons[node] = str(
+                        fit(self._watches.accounts.outlook(node, pod), pod.demand, register.needs(pod, node))
+                    )
         if passed:
             self._waker.passed(pod)
         elif pod.uid:
@@ -60,7 +62,7 @@ class Verbs:
 
     def prioritize(self, call: Args) -> list[HostPriority]:
         pod = facts_of(call.pod)
-        answers = self._answers.of(pod, call.whole_nodes() or call.node_names or (), self._watches.register.needs(pod))
+        answers = self._watches.register.answers(self._answers, pod, call.whole_nodes() or call.node_names or ())
         return [HostPriority(node, answer if isinstance(answer, int) else 0) for node, answer in answers.items()]
 
     def preempt(self, call: PreemptionArgs) -> PreemptionResult:
@@ -69,7 +71,7 @@ class Verbs:
             return PreemptionResult({})
         count = partial(violations, list(self._watches.budgets.items.values()))
         victims = call.victims()
-        answers = self._answers.of(pod, victims, self._watches.register.needs(pod))
+        answers = self._watches.register.answers(self._answers, pod, victims)
         for node, proposed in victims.items():
             if isinstance(answer := answers[node], Obstacle) and answer.block is Block.NO_DISK:
                 continue

@@ -58,7 +58,7 @@ class Waker:
     def _fitting(self) -> list[PodFacts]:
         found = []
         for pod, nodes in sorted(self._waiting.values(), key=lambda item: -item[0].priority):
-            answers = self._answers.of(pod, nodes & self._changed, self._watches.register.needs(pod))
+            answers = self._watches.register.answers(self._answers, pod, nodes & self._changed)
             if any(isinstance(answer, int) for answer in answers.values()):
                 found.append(pod)
                 if len(found) == MOST_AT_ONCE:

@@ -76,6 +76,8 @@ class WorkQueue:
 
     def _retry(self, key: str, error: Exception) -> None:
         failures = self._failures[key] = self._failures.get(key, 0) + 1
+        # Its own attempt may have added the key again, which must not get round the backoff.
+        self._wanted.discard(key)
         expected = isinstance(error, ApiError)
         # Losing one race with a watch is routine.
         routine = isinstance(error, ApiError) and error.status in (404, 409) and failures == 1

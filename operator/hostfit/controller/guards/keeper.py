@@ -31,7 +31,11 @@ class Guards:
         fleet.device_changed.listeners.append(self._look_again)
 
     async def run(self) -> None:
-        await asyncio.gather(*map(self._keep, self._children))
+        try:
+            await asyncio.gather(*map(self._keep, self._children))
+        finally:
+            for children in self._children:
+                children.informer.synced.clear()
 
     def obstacle(self, device: HostPathDevice) -> list[Finding] | None:
         """The device's health while its guards are not in force, or else None."""

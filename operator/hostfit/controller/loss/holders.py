@@ -53,6 +53,10 @@ class LostHolders:
         fleet.node_changed.listeners.append(self._nodes.add)
 
     async def run(self) -> None:
+        # While another replica led, a device may have come back and gone again.
+        for node in self._losses:
+            self._nodes.add(node)
+        self._losses = {}
         await asyncio.gather(self._nodes.run(), self._pods.run())
 
     async def _track(self, node: str) -> None:

@@ -41,6 +41,8 @@ def next_steps(node: str, disks: NodeDisks, register: Register, now: int) -> Ste
             continue  # Somebody has made its PersistentVolume anew by hand, so the data is theirs.
         if volume and volume.node != node:
             volume = None
+        if _blocks_its_claim_for_nothing(order, disks, register):
+            continue
         if order.action is not Action.CREATE:
             _follow_removal(steps, order, volume, disks)
         elif volume is None:
@@ -65,6 +67,15 @@ def deletion_of(volume: PersistentVolume, now: int) -> VolumeOrder:
         claim=volume.spec.claim_ref.key if volume.spec.claim_ref else "",
         time=now,
     )
+
+
+def _blocks_its_claim_for_nothing(order: VolumeOrder, disks: NodeDisks, register: Register) -> bool:
+    """An Undo on a disk that is gone would bar the node's other disks. At most an empty volume is left there."""
+    if order.action is not Action.UNDO or order.published or not disks.results.get(order.id):
+        return False
+    claim = register.claims.get(order.claim)
+    is_gone = order.volume not in disks.volumes and all(one.id != order.disk or one.problem for one in disks.spaces)
+    return is_gone and claim is not None and claim.volume == order.volume and register.lacks_volume(claim)
 
 
 def _follow_removal(steps: Steps, order: VolumeOrder, volume: PersistentVolume | None, disks: NodeDisks) -> None:

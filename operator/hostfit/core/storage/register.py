@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator
 from hostfit.api.claims import Claim, PersistentVolume, StorageClass
 from hostfit.api.names import PROVISIONER
 from hostfit.core.accounts import Accounts
+from hostfit.core.answers import Answer, Answers
 from hostfit.core.pods import PodFacts
 from hostfit.core.storage.needs import Need, bytes_of, need_of
 from hostfit.core.storage.space import Charge
@@ -96,17 +97,18 @@ class Register:
         """Whether it is ours to serve."""
         return claim.is_pending and claim.class_name in self.classes and claim.volume not in self.volumes
 
-    def unserved(self, pod: PodFacts) -> list[Claim]:
-        """Its claims for which nothing is reserved, and that no existing PersistentVolume would serve."""
-        return list(self.unserved_among(self.claims[key] for key in pod.claims if key in self.claims))
+    def unserved(self, pod: PodFacts, node: str) -> list[Claim]:
+        """Its claims for which nothing is reserved, and that no existing PersistentVolume would serve on that node."""
+        return list(self.unserved_among(self._claims_of(pod), node))
 
-    def unserved_among(self, claims: Iterable[Claim]) -> Iterator[Claim]:
+    def unserved_among(self, claims: Iterable[Claim], node: str | None = None) -> Iterator[Claim]:
+        """Without a node, a volume on any will do."""
         spoken_for: set[str] = set()
         for claim in filter(self.lacks_volume, claims):
             if claim.selected_node:
                 if claim.volume not in self.accounts.disks(claim.selected_node).creations:
                     yield claim
-            elif existing := next((name for name in self._matches(claim) if name not in spoken_for), None):
+            elif existing := next((name for name in self._matches(claim, node) if name not in spoken_for), None):
                 spoken_for.add(existing)
             else:
                 yield claim
@@ -114,13 +116,33 @@ class Register:
     def need(self, claim: Claim) -> Need:
         return need_of(claim, self.classes[claim.class_name])
 
-    def needs(self, pod: PodFacts) -> tuple[Need, ...]:
-        return tuple(map(self.need, self.unserved(pod))) if pod.claims else ()
+    def needs(self, pod: PodFacts, node: str = "") -> tuple[Need, ...]:
+        """By default, on a node that has no free volume of ours for it."""
+        return tuple(map(self.need, self.unserved(pod, node))) if pod.claims else ()
 
-    def _matches(self, claim: Claim) -> Iterator[str]:
+    def answers(self, answers: Answers, pod: PodFacts, nodes: Iterable[str]) -> dict[str, Answer]:
+        """Each node's, for what the pod needs there."""
+        found = answers.of(pod, nodes, self.needs(pod))
+        pending = filter(self.lacks_volume, self._claims_of(pod))
+        for node in {
+            self.volumes[name].node for claim in pending for name in self._matches(claim, None)
+        } & found.keys():
+            found |= answers.of(pod, [node], self.needs(pod, node))
+        return found
+
+    def _claims_of(self, pod: PodFacts) -> list[Claim]:
+        return [self.claims[key] for key in pod.claims if key in self.claims]
+
+    def _matches(self, claim: Claim, node: str | None) -> Iterator[str]:
         size = bytes_of(claim.spec.resources.requests.storage)
         for name in self._available.under(claim.class_name):
-            spec = self.volumes[name].spec
+            volume = self.volumes[name]
+            spec = volume.spec
+            # Where a volume that others made can be used is for kube-scheduler to say.
+            is_near = node is None or volume.node in ("", node)
             is_open = spec.claim_ref is None or spec.claim_ref.key == claim.metadata.key
-            if is_open and spec.volume_mode == claim.spec.volume_mode and bytes_of(spec.capacity.storage) >= size:
+            is_apt = spec.volume_mode == claim.spec.volume_mode and set(claim.spec.access_modes) <= set(
+                spec.access_modes
+            )
+            if is_near and is_open and is_apt and bytes_of(spec.capacity.storage) >= size:
                 yield name

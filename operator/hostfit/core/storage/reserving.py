@@ -12,10 +12,10 @@ from hostfit.core.storage.register import Register
 _NOTHING = Demand((), ContainerDemand(""))
 
 
-def reserved_together(claim: Claim, register: Register) -> tuple[PodFacts | None, list[Claim]]:
+def reserved_together(claim: Claim, node: str, register: Register) -> tuple[PodFacts | None, list[Claim]]:
     """The pod that waits for the claim, if any, and the claims that are yet to be reserved with it."""
     pod = register.user_of(claim)
-    others = register.unserved(pod) if pod else []
+    others = register.unserved(pod, node) if pod else []
     return pod, [claim, *(other for other in others if other is not claim)]
 
 

@@ -131,7 +131,8 @@ class Provisioner:
         except ApiError as error:
             if error.status not in (400, 403, 422):
                 raise
-            await hand_back(watches, self._answers, [claim], node, f"its PersistentVolume is refused: {error}")
+            # Any other node would meet the same rule, so the volume waits.
+            await tell(watches, claim, Notice("ProvisioningFailed", f"its PersistentVolume is refused: {error}"))
         else:
             await tell(watches, claim, Notice("ProvisioningSucceeded", f"made {volume.path} on {node}"), warning=False)
 
@@ -141,7 +142,7 @@ class Provisioner:
             claim = register.claims.get(key)
             if not (claim and claim.selected_node == node and any(register.unserved_among([claim]))):
                 continue
-            pod, claims = reserved_together(claim, register)
+            pod, claims = reserved_together(claim, node, register)
             obstacle = await self._reserve(node, pod, claims)
             if obstacle is None:
                 continue

@@ -76,7 +76,7 @@ class ClaimRoute:
         """The provisioner then reserves. Trying it here first gives the caller the reason for a refusal."""
         if not self._register.lacks_volume(claim):
             raise web.HTTPConflict(text=f"the claim's volume is not on a disk that {node} reports\n")
-        pod, claims = reserved_together(claim, self._register)
+        pod, claims = reserved_together(claim, node, self._register)
         found = reserve(node, pod, claims, self._register, int(time.time()))
         if isinstance(found, Obstacle):
             if found.block is not Block.UNSETTLED:
