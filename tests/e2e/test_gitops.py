@@ -1,16 +1,23 @@
 """What Flux, Argo CD and Helm see of users' resources."""
 
 import json
+import re
 
 import yaml
 
 from tests import argocd
 from tests.e2e.install_kit import helm
 from tests.e2e.kit import API, device, policy
+from tests.lab.east import COMPONENT
+from tests.lab.install import NAMESPACE
 from tests.lab.paths import CHECKOUT
+from tests.lab.shell import wait_for
 
 
-def test_resources_do_not_drift_and_their_health_is_true(lab, kit, tmp_path):
+def test_resources_do_not_drift_and_their_health_is_true(lab, kit, tmp_path, request):
+    if not lab.get("ClusterRole", "hostfit-multicluster"):
+        lab.kubectl("apply", "--kustomize", COMPONENT)
+        request.addfinalizer(lambda: (kit.clear(), lab.kubectl("delete", "--kustomize", COMPONENT)))
     target = {"kubeconfigSecret": {"name": "absent"}, "namespaces": ["default"], "onUnreachable": {"action": "Fail"}}
     good = [
         device("fuse", {"path": "/dev/fuse", "shares": 2}, "/dev/full", protect=True, namespaces=["default"]),
@@ -38,11 +45,13 @@ def test_resources_do_not_drift_and_their_health_is_true(lab, kit, tmp_path):
     text = yaml.safe_dump_all([*good, *bad])
     (tmp_path / "templates/all.yaml").write_text(text)
     failure = helm(lab, "upgrade", "hardware", tmp_path, "--wait", "--timeout=3s", check=False)
-    assert failure.returncode and "typo" in failure.stderr and "nowhere" in failure.stderr, failure.stderr
+    verdicts = re.findall(r"(typo|nowhere).*?status: (\w+)", failure.stderr)
+    assert failure.returncode and dict(verdicts) == {"typo": "Failed", "nowhere": "InProgress"}, failure.stderr
     assert "fuse" not in failure.stderr
     status, message = argocd.health(kit.wait_condition("tp", "typo", "Stalled"))
     assert status == "Degraded" and "'absent' not found" in message
-    assert argocd.health(kit.wait_condition("ct", "nowhere", status="False"))[0] in ("Progressing", "Degraded")
+    status, message = argocd.health(kit.wait_condition("ct", "nowhere", "Reconciling"))
+    assert status == "Progressing" and "no Secret absent" in message
 
     manager = ("--server-side", "--field-manager=gitops", "--filename=-")
     lab.kubectl("apply", *manager, stdin=text)
@@ -52,6 +61,11 @@ def test_resources_do_not_drift_and_their_health_is_true(lab, kit, tmp_path):
         ours = [entry for entry in metadata["managedFields"] if entry["manager"] not in ("helm", "gitops")]
         assert [list(entry["fieldsV1"]) for entry in ours] == [["f:status"]], json.dumps(ours)
         assert metadata["generation"] == 1 and "finalizers" not in metadata
+
+    lab.patch("Deployment", "hostfit-scheduler", {"spec": {"minReadySeconds": 9}}, NAMESPACE)
+    wait_for(
+        "the scheduler", lambda: "minReadySeconds" not in lab.get("deploy", "hostfit-scheduler", NAMESPACE)["spec"]
+    )
 
 
 def test_the_examples_point_at_what_exists(lab):

@@ -3,7 +3,9 @@
 import pytest
 
 from tests.e2e.install_kit import CHART, by_name, helm, installed, repository
+from tests.e2e.kit import pod
 from tests.lab.api import documents
+from tests.lab.build import IMAGE
 from tests.lab.install import NAMESPACE
 from tests.lab.paths import CHECKOUT
 
@@ -31,6 +33,11 @@ def test_the_package_from_git_prints_them(kustomized, tmp_path):
     assert manifests() == text
 
 
+def test_the_image_prints_them(kit, kustomized):
+    printer = pod("printer", containers=[{"name": "main", "image": IMAGE, "args": ["manifests"]}])
+    assert by_name(kit.run(printer)) == kustomized[0]
+
+
 def test_the_chart_renders_them(lab, kustomized):
     helm(lab, "lint", "--strict", CHART)
     text = template(lab).stdout
@@ -47,9 +54,9 @@ def test_each_value_reaches_the_operator(lab):
     deployment = by_name(template(lab, values=values).stdout)[OPERATOR]
     lab.apply(deployment, dry_run=True)
 
-    pod = deployment["spec"]["template"]["spec"]
-    (container,) = pod["containers"]
-    assert (pod["tolerations"], pod["imagePullSecrets"]) == (values["tolerations"], [{"name": "registry"}])
+    spec = deployment["spec"]["template"]["spec"]
+    (container,) = spec["containers"]
+    assert (spec["tolerations"], spec["imagePullSecrets"]) == (values["tolerations"], [{"name": "registry"}])
     assert container["image"] == f"registry.example.com/hostfit:1.10@{digest}"
     assert container["imagePullPolicy"] == "Always"
     assert (container["resources"]["requests"]["cpu"], container["resources"]["limits"]["memory"]) == ("50m", "1Gi")

@@ -9,8 +9,8 @@ from tests.e2e.claims_kit import claim, no_volumes_after, offer_scratch, user, v
 from tests.e2e.install_kit import CHART, by_name, helm, installed, wheel
 from tests.e2e.kit import API, device, pod, policy
 from tests.lab.build import IMAGE
+from tests.lab.east import COMPONENT
 from tests.lab.install import NAMESPACE, install
-from tests.lab.paths import CHECKOUT
 from tests.lab.shell import wait_for
 
 pytestmark = pytest.mark.made_up_hardware
@@ -31,7 +31,6 @@ FILES = "find /var/lib/hostfit /run/hostfit /var/lib/kubelet/device-plugins/host
 @pytest.fixture
 def restored(lab, kit):
     """Puts the lab's own install back, however far the test came."""
-    component = CHECKOUT / "manifests/components/multicluster"
     had_component = lab.get("ClusterRole", "hostfit-multicluster")
     secrets = lab.list("Secret", NAMESPACE)
     yield
@@ -46,7 +45,7 @@ def restored(lab, kit):
     lab.delete("Node", "hostfit-nowhere")
     install(lab, restart_pods=False)
     lab.notice_new_kinds()
-    lab.kubectl(*(["apply"] if had_component else ["delete", "--ignore-not-found"]), "--kustomize", component)
+    lab.kubectl(*(["apply"] if had_component else ["delete", "--ignore-not-found"]), "--kustomize", COMPONENT)
     lab.apply(*(item | {"metadata": {"name": item["metadata"]["name"], "namespace": NAMESPACE}} for item in secrets))
 
 
@@ -63,7 +62,7 @@ def traces(lab):
 
 def test_everything_is_pruned_at_once_and_installed_again(lab, kit, restored, tmp_path):
     manifests = installed(wheel(tmp_path), tmp_path / "site")("--multicluster", f"--image={IMAGE}")
-    lab.kubectl("apply", "--kustomize", CHECKOUT / "manifests/components/multicluster")
+    lab.kubectl("apply", "--kustomize", COMPONENT)
     target = {"kubeconfigSecret": {"name": "absent"}, "namespaces": ["default"]}
     lab.apply({"apiVersion": API, "kind": "ClusterTarget", "metadata": {"name": "nowhere"}, "spec": target})
     lab.apply(device("fuse", "/dev/fuse", protect=True, namespaces=["default"]))
