@@ -144,6 +144,7 @@ CASES = [
     ({"classes.0.parameters.pool": "fats"}, "error StorageClass", "The pools are: fast"),
     ({"classes.0.parameters.mediaType": "hdd"}, "error StorageClass", "no healthy hdd"),
     ({"classes.0.parameters": {}, "classes.0.provisioner": "other"}, "", ""),
+    ({f"{NODE}.storage": None}, "", ""),
     ({"statuses": []}, "warning StorageClass", "no node has"),
     ({f"{NODE}.storage.disks": [BAD_DISK]}, "error StorageClass, warning DiskUnhealthy", "no healthy disk"),
     ({f"{NODE}.storage.disks": [DISK, BAD_DISK]}, "warning DiskUnhealthy", "requireMountPoint"),

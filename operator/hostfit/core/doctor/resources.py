@@ -17,6 +17,7 @@ _PODS = "Mend what is reported here of hostfit's pods and nodes. If nothing is, 
 _REMEDIES = {
     "ResourceNameConflict": "Give it another resourceName, or select other nodes.",
     "LimitExceeded": "Narrow the glob, or lower shares.",
+    "Guarding": "Wait a moment. If it lasts, read the operator's log.",
     "GuardRefused": "Give the operator its rights to admission policies, or drop protect and namespaces.",
     "InvalidSpec": "Mend the named field, or upgrade the operator.",
     "Unreachable": "Check that hostfit's pods can reach the server in the target's kubeconfig.",
@@ -85,6 +86,8 @@ def _storage_class(storage_class: StorageClass, facts: Facts) -> Iterator[Findin
     if not nodes:
         remedy = "Unless its nodes are scaled to zero, check the nodeSelector and priority of the pool's policy."
         yield warning("StorageClass", f"no node has its pool {name}", remedy, subject)
+    elif not reports:  # The nodes' own findings say why.
+        return
     elif not disks:
         yield error("StorageClass", f"its pool {name} has no healthy disk", "Mend the pool's disks.", subject)
     elif media and not any(disk.media_type == media for disk in disks):
