@@ -6,7 +6,9 @@ import pytest
 import yaml
 
 from tests.e2e.kit import device, pod, policy
+from tests.lab.control_plane import ControlPlane
 from tests.lab.shell import wait_for
+from tests.lab.sysfs import NodeSpec
 
 RBAC = "rbac.authorization.k8s.io"
 CRD = "clustertargets.hostfit.io"
@@ -88,3 +90,25 @@ def test_a_healthy_cluster_passes_and_each_fault_is_found(lab, kit, tmp_path):
     limited = examine(kit, "--kubeconfig", reader, "-n", "default")
     assert {key: value for key, value in limited.items() if not key.startswith("note")} == of_nodes
     assert {"hostfit's pods", "the pods of default", "StorageClasses"} <= set(limited["note NotChecked"])
+
+
+@pytest.mark.made_up_hardware
+def test_a_bad_kubelet_and_a_cluster_without_hostfit(lab, kit):
+    kit.later(lab.node("node-2").reset)
+    lab.node("node-2").reconfigure(NodeSpec(kubelet={"topologyManagerPolicy": "none", "cpuManagerPolicy": "none"}))
+    # To the agent this is a kubelet with another --root-dir. It looks again when a pod comes.
+    sockets = "/var/lib/kubelet/pod-resources"
+    kit.later(lab.node("node-1").run, "mv", f"{sockets}/moved", f"{sockets}/kubelet.sock")
+    lab.node("node-1").run("mv", f"{sockets}/kubelet.sock", f"{sockets}/moved")
+    lab.apply(pod("nudge", node="node-1"))
+
+    with ControlPlane("bare", scheduler=False, controller_manager=False) as bare:
+        assert examine(kit, "--kubeconfig", bare.kubeconfig) == {"error NotInstalled": []}
+
+    def all_are_found():
+        found = examine(kit)
+        assert found.get("error KubeletFolder") == ["node/node-1"], found
+        assert found.get("warning TopologyManager") == found.get("warning CPUManager") == ["node/node-2"], found
+        return True
+
+    wait_for("the findings", all_are_found, 45)
