@@ -7,6 +7,7 @@ resources:
   - agent-rbac.yaml
   - disks-rbac.yaml
   - scheduler-rbac.yaml
+  - write-limits.yaml
   - operator.yaml
   - operator-service.yaml
 labels:

@@ -11,7 +11,7 @@ metadata:
 rules:
   - apiGroups: [hostfit.io]
     resources: [hostpathdevices, topologypolicies, clustertargets]
-    verbs: [get, list, watch]
+    verbs: [list, watch]
   - apiGroups: [hostfit.io]
     resources: [hostpathdevices/status, topologypolicies/status, clustertargets/status, topologystatuses/status]
     verbs: [patch]

@@ -22,6 +22,7 @@ from tests.e2e.burst_kit import (
     wait_refusal,
 )
 from tests.e2e.kit import BASELINE, condition, container, pod
+from tests.e2e.monitoring_kit import scrape, total
 from tests.e2e.scheduling import fill, names, ours, pinned, wait_empty
 from tests.lab.api import ApiError, has_condition
 from tests.lab.east import COMPONENT
@@ -40,11 +41,17 @@ def keep(kit, kind, name, namespace="default", **body):
 
 
 def test_only_what_does_not_fit_here_leaves_and_the_job_completes_once(lab, kit, east, there):
+    def sent_so_far():
+        samples = [sample for item in kit.pods_of("operator") for sample in scrape(lab, item)]
+        return total(samples, "hostfit_target_pods_sent_total", target="east") or 0
+
     wait_empty(lab)
+    before = sent_so_far()
     lab.apply(CHECKOUT / "examples/burst.yaml")
     pods = wait_job(lab, "render", "Complete")
     sent = [item for item in pods if item["spec"]["nodeName"] == "hostfit-east"]
     assert (len(pods), len(sent), len(guests(east))) == (6, 2, 2)
+    assert sent_so_far() == before + 2
     for item in sent:
         notes, name = item["metadata"]["annotations"], item["metadata"]["name"]
         assert names(guests(east, name)) == {notes["hostfit.io/remote-pod"]}

@@ -119,6 +119,15 @@ def lvm_command():
     return f"env LD_LIBRARY_PATH={library_path(folder)} {program}"
 
 
+def promtool():
+    """From conda-forge, which needs neither root nor Debian."""
+    folder = TOOLS / "promtool"
+    with locked(CACHE / "promtool.lock"):
+        if not (folder / "bin/promtool").exists():
+            install_from_conda_forge(["prometheus"], folder)
+    return folder / "bin/promtool"
+
+
 def _link_programs():
     for folder in ("debian/bin", "debian/usr/bin", "debian/usr/sbin", "conda/bin"):
         for program in (TOOLS / folder).glob("*"):

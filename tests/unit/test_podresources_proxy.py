@@ -10,6 +10,7 @@ import tempfile
 import time
 from pathlib import Path
 
+import aiohttp
 import grpc
 import pytest
 from grpc import StatusCode
@@ -205,11 +206,16 @@ async def test_in_the_agent_it_starts_over_after_a_failure(folder, monkeypatch, 
 async def test_the_command_serves_until_it_is_told_to_stop(rig, folder):
     path = folder / "alone.sock"
     flags = [f"--kubelet-socket=unix://{rig.upstream}", f"--listen-socket={path}"]
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        port = free.getsockname()[1]
+    flags.append(f"--port={port}")
     process = await asyncio.create_subprocess_exec(sys.executable, "-m", "hostfit", "podresources-proxy", *flags)
     try:
         await until(path.exists)
         async with unix_channel(str(path)) as rig.channel:
             assert await rig.call(UNKNOWN_FIELD) == UNKNOWN_FIELD
+        async with aiohttp.request("GET", f"http://127.0.0.1:{port}/metrics") as response:
+            assert 'hostfit_podresources_calls_total{code="OK",method="List"} 1.0' in await response.text()
     finally:
         process.terminate()
     assert (await process.wait(), path.exists()) == (0, False)

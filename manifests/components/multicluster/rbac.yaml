@@ -20,6 +20,10 @@ rules:
   - apiGroups: [""]
     resources: [nodes]
     verbs: [create, delete]
+  # The log relay looks a pod's target up.
+  - apiGroups: [hostfit.io]
+    resources: [clustertargets]
+    verbs: [get]
   # Its UID tells this cluster's pods from those that other clusters send.
   - apiGroups: [""]
     resources: [namespaces]

@@ -22,12 +22,18 @@ class Allocator:
         self._links = links
         self._root = root
         self._suffix = re.sub("[^A-Z0-9]", "_", inventory.resource_name.upper())
+        self.results = {"granted": 0, "refused": 0}
 
     def allocate(self, shares: Iterable[str]) -> wire.ContainerAllocateResponse:
         answer = wire.ContainerAllocateResponse()
         placed: dict[str, str] = {}
         own_paths = []
-        devices = self._prepare(shares, verify=False)
+        try:
+            devices = self._prepare(shares, verify=False)
+        except UnavailableError:
+            self.results["refused"] += 1
+            raise
+        self.results["granted"] += 1
         for device, grants in devices:
             for grant in grants:
                 path = _free_path(placed, grant)

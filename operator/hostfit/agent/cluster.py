@@ -4,7 +4,10 @@ import asyncio
 import contextlib
 
 from hostfit.agent.exporter import Exporter
+from hostfit.agent.metrics import device_metrics, zone_metrics
 from hostfit.agent.parts import Parts
+from hostfit.agent.podresources_proxy import PodResourcesProxy
+from hostfit.agent.proxy_metrics import proxy_metrics
 from hostfit.agent.reporter import Reporter
 from hostfit.agent.resources import Resources
 from hostfit.api import kinds
@@ -15,12 +18,13 @@ from hostfit.kube.access import find_access
 from hostfit.kube.client import Client
 from hostfit.kube.errors import ApiError
 from hostfit.kube.informer import Informer
+from hostfit.kube.metrics import cluster_registry, metrics_route
 from hostfit.kube.probes import probe_app, serving
 
 FAREWELL_SECONDS = 2
 
 
-async def follow_cluster(parts: Parts, resources: Resources, stopping: asyncio.Event) -> bool:
+async def follow_cluster(parts: Parts, resources: Resources, proxy: PodResourcesProxy, stopping: asyncio.Event) -> bool:
     """Runs until `stopping`, and returns whether the node is no longer selected."""
     options = parts.options
     async with Client(find_access(options.kubeconfig, options.context), AGENT) as client:
@@ -66,6 +70,14 @@ async def follow_cluster(parts: Parts, resources: Resources, stopping: asyncio.E
 
         # Restarting would not bring the API server back, and would take the devices away meanwhile.
         probes = probe_app(not_live=lambda: None, not_ready=not_ready)
+        metrics = cluster_registry(
+            client,
+            [statuses, pods],
+            lambda: device_metrics(resources),
+            lambda: zone_metrics(statuses.items.get(options.node)),
+            lambda: proxy_metrics(proxy),
+        )
+        probes.router.add_get("/metrics", metrics_route(metrics))
         async with serving(probes, options.port), asyncio.TaskGroup() as tasks:
             running = [tasks.create_task(part.run()) for part in (statuses, pods, reporter.queue, exporter)]
             running.append(tasks.create_task(share_pods()))

@@ -28,7 +28,7 @@ async def run(options: Options, stopping: asyncio.Event) -> None:
         kubelet = posixpath.join(options.kubelet_root, names.KUBELET_PODRESOURCES)
         proxy = PodResourcesProxy(kubelet, options.podresources_socket, options.podresources_group, options.host_root)
         running.append(tasks.create_task(proxy.keep_running()))
-        if await follow_cluster(parts, resources, stopping):
+        if await follow_cluster(parts, resources, proxy, stopping):
             await resources.withdraw_all()
         for task in running:
             task.cancel()

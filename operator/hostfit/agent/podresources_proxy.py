@@ -4,6 +4,7 @@ import asyncio
 import logging
 import os
 import time
+from collections import Counter
 from dataclasses import dataclass
 from functools import partial
 from urllib.parse import quote
@@ -54,6 +55,12 @@ class PodResourcesProxy:
         self._calls = PacedCalls(self._ask_kubelet, CALLS_PER_SECOND, BACKLOG)
         self._large_replies = asyncio.Semaphore(LARGE_REPLIES)
         self._server: grpc.aio.Server | None = None
+        self.answered = Counter({(method, grpc.StatusCode.OK.name): 0 for method in METHODS})
+        self.passed_on = Counter(dict.fromkeys(METHODS, 0))
+
+    @property
+    def is_serving(self) -> bool:
+        return self._server is not None
 
     async def setup(self) -> None:
         """Starts to answer, with or without a kubelet. Call `cleanup` afterwards, even if this fails."""
@@ -132,6 +139,7 @@ class PodResourcesProxy:
                 reply = await self._calls.call(method, request)
         except BacklogError as error:
             reply = Reply(grpc.StatusCode.RESOURCE_EXHAUSTED, f"hostfit's proxy is full: {error}")
+        self.answered[method, reply.code.name] += 1
         if reply.code is not grpc.StatusCode.OK:
             await context.abort(reply.code, reply.details, reply.trailers)
         if len(reply.body) > LARGE_REPLY_BYTES:
@@ -143,6 +151,7 @@ class PodResourcesProxy:
         return reply.body
 
     async def _ask_kubelet(self, method: str, request: bytes) -> Reply:
+        self.passed_on[method] += 1
         try:
             # A channel for each call finds a restarted kubelet at once, where a kept one would back off.
             async with asyncio.timeout(PATIENCE_SECONDS), unix_channel(self._root.local(self._kubelet_socket)) as link:

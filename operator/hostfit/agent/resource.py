@@ -32,7 +32,7 @@ class ServedResource:
         self.scanned = asyncio.Event()
         self._doubt = asyncio.Event()
         self.inventory = Inventory(assignment)
-        allocator = Allocator(self.inventory, self._links, HostRoot(options.host_root))
+        self.allocator = allocator = Allocator(self.inventory, self._links, HostRoot(options.host_root))
         self.plugin = DevicePlugin(self.inventory, allocator, options.device_plugin_dir, parts.watcher, on_change)
         self.configure(assignment)
         self.books_changed()

@@ -15,6 +15,11 @@ class Level(StrEnum):
     ERROR = "error"
 
 
+class Format(StrEnum):
+    JSON = "json"
+    TEXT = "text"
+
+
 class Output(StrEnum):
     TABLE = "table"
     JSON = "json"
@@ -28,7 +33,8 @@ Namespace = Annotated[
     Option("--namespace", "-n", help="Default: the context's namespace.", autocompletion=completion.namespaces),
 ]
 LogLevel = Annotated[Level, Option(envvar="HOSTFIT_LOG_LEVEL", help="The least level that is logged.")]
-Port = Annotated[int, Option(envvar="HOSTFIT_PORT", help="The port of the probes.")]
+LogFormat = Annotated[Format, Option(envvar="HOSTFIT_LOG_FORMAT", help="json for programs, text for people.")]
+Port = Annotated[int, Option(envvar="HOSTFIT_PORT", help="The port of the probes and metrics.")]
 KubeletRoot = Annotated[str, Option(envvar="HOSTFIT_KUBELET_ROOT", help="The kubelet's --root-dir on the nodes.")]
 DevicePluginDir = Annotated[
     str, Option(envvar="HOSTFIT_DEVICE_PLUGIN_DIR", help="The folder of the kubelet's device plugin socket.")

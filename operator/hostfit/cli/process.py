@@ -1,16 +1,13 @@
 """What each long-running subcommand does around its work."""
 
 import asyncio
-import logging
 import signal
 from collections.abc import Awaitable, Callable
 
 
-def run_process(work: Callable[[asyncio.Event], Awaitable[None]], log_level: str) -> None:
+def run_process(work: Callable[[asyncio.Event], Awaitable[None]]) -> None:
     """Runs `work(stopping)`, and sets the event on SIGTERM or SIGINT."""
     import uvloop
-
-    logging.basicConfig(level=log_level.upper(), format="%(asctime)s %(levelname)s %(name)s: %(message)s")
 
     async def main() -> None:
         stopping = asyncio.Event()

@@ -9,13 +9,16 @@ from hostfit.api import names
 from hostfit.cli.common import (
     Context,
     DevicePluginDir,
+    Format,
     Kubeconfig,
     KubeletRoot,
     Level,
+    LogFormat,
     LogLevel,
     PodResourcesGroup,
     Port,
 )
+from hostfit.cli.log_format import start_logging
 from hostfit.cli.process import run_process
 
 
@@ -39,8 +42,10 @@ def operator(
     kubeconfig: Kubeconfig = None,
     context: Context = None,
     log_level: LogLevel = Level.INFO,
+    log_format: LogFormat = Format.JSON,
 ) -> None:
     """Run the operator."""
+    start_logging(log_level, log_format)
     from hostfit.controller.install import Options
     from hostfit.controller.main import run
     from hostfit.kube.access import find_access
@@ -56,8 +61,9 @@ def operator(
         podresources_group,
         scheduler_image,
         log_level.value,
+        log_format.value,
     )
-    run_process(partial(run, find_access(kubeconfig, context), options), log_level)
+    run_process(partial(run, find_access(kubeconfig, context), options))
 
 
 def agent(
@@ -74,8 +80,10 @@ def agent(
     kubeconfig: Kubeconfig = None,
     context: Context = None,
     log_level: LogLevel = Level.INFO,
+    log_format: LogFormat = Format.JSON,
 ) -> None:
     """Run a node's agent: its device plugins and its report."""
+    start_logging(log_level, log_format)
     from hostfit.agent.main import run
     from hostfit.agent.options import Options
 
@@ -93,7 +101,7 @@ def agent(
         podresources_group,
         podresources_socket,
     )
-    run_process(partial(run, options), log_level)
+    run_process(partial(run, options))
 
 
 def disks(
@@ -105,13 +113,15 @@ def disks(
     kubeconfig: Kubeconfig = None,
     context: Context = None,
     log_level: LogLevel = Level.INFO,
+    log_format: LogFormat = Format.JSON,
 ) -> None:
     """Report a node's disks, and make and remove its volumes."""
+    start_logging(log_level, log_format)
     from hostfit.disks.main import Options, run
     from hostfit.kube.access import find_access
 
     options = Options(node, pod_uid, host_root, state_dir, port)
-    run_process(partial(run, find_access(kubeconfig, context), options), log_level)
+    run_process(partial(run, find_access(kubeconfig, context), options))
 
 
 def podresources_proxy(
@@ -120,13 +130,21 @@ def podresources_proxy(
     ] = f"{names.KUBELET_ROOT}/{names.KUBELET_PODRESOURCES}",
     listen_socket: Annotated[str, Option(help="The socket to serve.")] = names.PODRESOURCES_SOCKET,
     group: PodResourcesGroup = None,
+    port: Annotated[
+        int | None,
+        Option(envvar="HOSTFIT_PORT", min=1, max=65535, help="The port of the probes and metrics. Default: none."),
+    ] = None,
     log_level: LogLevel = Level.INFO,
+    log_format: LogFormat = Format.JSON,
 ) -> None:
     """Run the agent's proxy of the kubelet's PodResources API alone."""
+    start_logging(log_level, log_format)
     from hostfit.agent.podresources_proxy import PodResourcesProxy
+    from hostfit.agent.proxy_metrics import run_with_port
 
     kubelet_socket, listen_socket = (path.removeprefix("unix://") for path in (kubelet_socket, listen_socket))
-    run_process(PodResourcesProxy(kubelet_socket, listen_socket, group).run_until, log_level)
+    proxy = PodResourcesProxy(kubelet_socket, listen_socket, group)
+    run_process(partial(run_with_port, proxy, port) if port else proxy.run_until)
 
 
 def extender(
@@ -147,12 +165,14 @@ def extender(
     kubeconfig: Kubeconfig = None,
     context: Context = None,
     log_level: LogLevel = Level.INFO,
+    log_format: LogFormat = Format.JSON,
 ) -> None:
     """Run the scheduler extender."""
+    start_logging(log_level, log_format)
     from hostfit.extender.main import run
     from hostfit.extender.options import Options
     from hostfit.kube.access import find_access
 
     options = Options(listen, port, scheduler_name, tls_cert, tls_key, client_ca, scheduler_lease)
     tls = options.tls()
-    run_process(partial(run, find_access(kubeconfig, context), options, tls), log_level)
+    run_process(partial(run, find_access(kubeconfig, context), options, tls))

@@ -25,6 +25,14 @@ class Options:
     podresources_group: int | None = None
     scheduler_image: str | None = None
     log_level: str = "info"
+    log_format: str = "json"
+
+    @property
+    def log_variables(self) -> list[Json]:
+        return [
+            {"name": "HOSTFIT_LOG_LEVEL", "value": self.log_level},
+            {"name": "HOSTFIT_LOG_FORMAT", "value": self.log_format},
+        ]
 
 
 @dataclass(frozen=True)

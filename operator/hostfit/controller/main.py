@@ -4,6 +4,7 @@ import asyncio
 import logging
 import secrets
 import socket
+from functools import partial
 from typing import Any
 
 import aiohttp
@@ -11,6 +12,8 @@ import kopf
 
 from hostfit.api.names import GROUP, OPERATOR, VERSION, child_labels
 from hostfit.controller.install import Install, Options, learn_install
+from hostfit.controller.metrics import operator_metrics
+from hostfit.kube.metrics import cluster_registry, metrics_route
 from hostfit.controller.operator import Operator
 from hostfit.controller.status_service import StatusService
 from hostfit.kube.access import Access
@@ -98,6 +101,8 @@ async def _serve(operator: Operator, election: Election, options: Options, stopp
 
     status = StatusService(operator.fleet, distrust=lambda: not_live() if operator.synced.is_set() else not_ready())
     routes = probe_app(not_live, not_ready)
+    metrics = cluster_registry(client, operator.informers, partial(operator_metrics, operator, election))
+    routes.router.add_get("/metrics", metrics_route(metrics))
     routes.router.add_get("/cluster/status", status.over_http)
     routes.router.add_get(LOGS_PATH, LogRelay(client, options.namespace).handle)
     async with serving(routes, options.port), status.over_grpc(options.grpc_port), asyncio.TaskGroup() as tasks:

@@ -28,6 +28,7 @@ def node_container(install: Install, command: str, *env: Json) -> Json:
             {"name": "HOSTFIT_HOST_ROOT", "value": "/host"},
             # Each scan has a thread, and glibc would keep a heap for each.
             {"name": "MALLOC_ARENA_MAX", "value": "1"},
+            *install.options.log_variables,
             *env,
         ],
         "ports": [{"name": "http", "containerPort": PORT}],

@@ -34,7 +34,7 @@ class Operator:
         self.synced = asyncio.Event()
 
         guards, scheduler = Guards(fleet), Scheduler(fleet, install)
-        targets = ClusterTargets(client, install, STATUS_PAUSE_SECONDS)
+        self.targets = targets = ClusterTargets(client, install, STATUS_PAUSE_SECONDS)
         # These run their own watches, which neither the start nor the probes depend on.
         self._extras = (guards, LostHolders(fleet), RejectedPods(fleet), targets.proxy)
 

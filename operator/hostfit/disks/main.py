@@ -8,9 +8,11 @@ from hostfit.api.disks import StorageReport
 from hostfit.api.names import DISKS
 from hostfit.api.topologystatus import TopologyStatus
 from hostfit.disks.keeper import Keeper
+from hostfit.disks.metrics import disk_metrics
 from hostfit.kube.access import Access
 from hostfit.kube.client import Client
 from hostfit.kube.informer import Informer
+from hostfit.kube.metrics import cluster_registry, metrics_route
 from hostfit.kube.probes import probe_app, serving
 from hostfit.kube.queue import WorkQueue
 from hostfit.kube.status import write_status
@@ -55,6 +57,8 @@ async def run(access: Access, options: Options, stopping: asyncio.Event) -> None
         )
         # Restarting would bring neither the API server nor a disk back, and would start a wipe over.
         probes = probe_app(lambda: None, lambda: None if has_reported else "no report is written yet")
+        metrics = cluster_registry(client, [statuses], lambda: disk_metrics(keeper.report(options.pod_uid)))
+        probes.router.add_get("/metrics", metrics_route(metrics))
         async with serving(probes, options.port), asyncio.TaskGroup() as tasks:
             running = [tasks.create_task(part.run()) for part in (keeper, statuses, queue)]
             await stopping.wait()

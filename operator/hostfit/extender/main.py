@@ -18,7 +18,7 @@ from hostfit.extender.waker import Waker
 from hostfit.extender.watches import Watches
 from hostfit.kube.access import Access
 from hostfit.kube.client import Client
-from hostfit.kube.metrics import metrics_route
+from hostfit.kube.metrics import cluster_registry, metrics_route
 from hostfit.kube.probes import dead_watches, probe_app, serving
 
 
@@ -29,7 +29,8 @@ async def run(access: Access, options: Options, tls: ssl.SSLContext | None, stop
         if leader:
             client.may_write = leader.leads
             watches.informers.append(leader.informer)
-        answers, metrics = Answers(watches.accounts), Metrics(watches.accounts)
+        answers = Answers(watches.accounts)
+        metrics = Metrics(watches.accounts, cluster_registry(client, watches.informers))
         waker, rejections = Waker(watches, answers), Rejections(watches, metrics)
         routes = Routes(watches, Verbs(watches, answers, waker), Binder(watches), metrics)
         probes = probe_app(not_live=lambda: dead_watches(watches.informers), not_ready=watches.why_unsynced)

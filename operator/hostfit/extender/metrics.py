@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from prometheus_client import CollectorRegistry, Counter, Histogram, ProcessCollector
+from prometheus_client import CollectorRegistry, Counter, Histogram
 from prometheus_client.core import GaugeMetricFamily
 from prometheus_client.registry import Collector
 
@@ -14,10 +14,9 @@ BIND_RESULTS = ("bound", "refused", "failed")
 
 
 class Metrics(Collector):
-    def __init__(self, accounts: Accounts) -> None:
+    def __init__(self, accounts: Accounts, registry: CollectorRegistry) -> None:
         self._accounts = accounts
-        self.registry = registry = CollectorRegistry()
-        ProcessCollector(registry=registry)
+        self.registry = registry
         registry.register(self)
         self.requests = Histogram(
             "hostfit_extender_request_seconds", "Time to answer a call.", ["verb"], buckets=_SECONDS, registry=registry

@@ -3,6 +3,7 @@
 import contextlib
 import time
 from collections.abc import AsyncIterator, Callable, Mapping
+from collections import Counter
 from typing import Any, Self
 
 import aiohttp
@@ -63,6 +64,8 @@ class Client:
         self.component = component
         self.may_write = may_write
         """Asked before each write, so that a leader that was paused writes nothing when it wakes."""
+        self.requests = Counter[tuple[str, int]]()
+        """By method and status, which is 0 without an answer."""
         self._authorization: str | None = None
         self._authorized_until = 0.0
         self._session = aiohttp.ClientSession(
@@ -99,6 +102,7 @@ class Client:
             raise ApiError(NOT_LEADING, "this replica does not lead")
         if self._session.closed:
             raise ApiError(0, f"the connection to {self.access.server} has ended")
+        response = None
         try:
             async with self._session.request(
                 method,
@@ -111,12 +115,15 @@ class Client:
                 proxy=self.access.proxy,
                 allow_redirects=False,
             ) as response:
+                self.requests[method, response.status] += 1
                 if response.status == 401:
                     self._authorized_until = 0.0
                 if response.status >= 300:
                     raise _error(response.status, await response.read())
                 yield response
         except (aiohttp.ClientError, OSError) as error:
+            if response is None:
+                self.requests[method, 0] += 1
             raise ApiError(0, f"cannot reach {self.access.server}: {str(error) or 'timed out'}") from error
 
     async def request(self, method: str, path: str, **options: Any) -> bytes:

@@ -3,7 +3,9 @@
 import asyncio
 import logging
 import sys
+from collections import Counter
 from collections.abc import Awaitable, Callable
+from typing import ClassVar
 from weakref import WeakValueDictionary
 
 from hostfit.kube.errors import ApiError
@@ -20,10 +22,15 @@ class WorkQueue:
     With `workers=None`, no key ever waits for another.
     """
 
+    # For the metrics. The counts are by name, since several queues may share one, and they come and go.
+    running: ClassVar[set["WorkQueue"]] = set()
+    begun: ClassVar[Counter[str]] = Counter()
+    failed: ClassVar[Counter[str]] = Counter()
+
     def __init__(
         self, name: str, reconcile: Callable[[str], Awaitable[None]], workers: int | None = 1, pause: float = 0.0
     ) -> None:
-        self._name = name
+        self.name = name
         self._reconcile = reconcile
         self._workers = workers
         self._pause = pause
@@ -32,6 +39,14 @@ class WorkQueue:
         self._busy: set[str] = set()
         self._failures: dict[str, int] = {}
         self._timers: dict[str, asyncio.TimerHandle] = {}
+
+    @property
+    def depth(self) -> int:
+        return len(self._wanted)
+
+    @property
+    def failing(self) -> int:
+        return len(self._failures)
 
     def add(self, key: str = "") -> None:
         if key not in self._wanted:
@@ -56,14 +71,19 @@ class WorkQueue:
         for key in sorted(self._wanted):
             self._ready.put_nowait(key)
         free = asyncio.Semaphore(self._workers or sys.maxsize)
-        async with asyncio.TaskGroup() as tasks:
-            while True:
-                await free.acquire()
-                tasks.create_task(self._work(await self._ready.get())).add_done_callback(lambda _: free.release())
+        self.running.add(self)
+        try:
+            async with asyncio.TaskGroup() as tasks:
+                while True:
+                    await free.acquire()
+                    tasks.create_task(self._work(await self._ready.get())).add_done_callback(lambda _: free.release())
+        finally:
+            self.running.discard(self)
 
     async def _work(self, key: str) -> None:
         self._wanted.discard(key)
         self._busy.add(key)
+        self.begun[self.name] += 1
         try:
             await self._reconcile(key)
             self._failures.pop(key, None)
@@ -78,11 +98,12 @@ class WorkQueue:
         failures = self._failures[key] = self._failures.get(key, 0) + 1
         # Its own attempt may have added the key again, which must not get round the backoff.
         self._wanted.discard(key)
+        self.failed[self.name] += 1
         expected = isinstance(error, ApiError)
         # Losing one race with a watch is routine.
         routine = isinstance(error, ApiError) and error.status in (404, 409) and failures == 1
         level = logging.DEBUG if routine else logging.WARNING
-        log.log(level, "%s %r will be retried: %s", self._name, key, error, exc_info=not expected)
+        log.log(level, "%s %r will be retried: %s", self.name, key, error, exc_info=not expected)
         self.add_after(key, min(0.1 * 2 ** min(failures, 10), MAX_BACKOFF_SECONDS))
 
     def _release(self, key: str) -> None:

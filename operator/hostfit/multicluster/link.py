@@ -44,6 +44,7 @@ class Link:
         """An offer keeps the turn of its key, so that its candidate is not taken for a leftover."""
         self.on_pair: list[Callable[[str], None]] = []
         self.on_room: list[Callable[[], None]] = []
+        self.sent = self.refusals = 0
         self.informer = Informer(home, kinds.POD, parse, self._pod_changed, fieldSelector=f"spec.nodeName={self.node}")
         self.connection = Connection(home, self.source, lambda: kubeconfig(self), self._namespaces)
         self.connection.listeners.append(self._connection_changed)

@@ -55,6 +55,7 @@ class Plugin:
                 except HostfitError as error:
                     self.unreserve(offer, str(error))
                 else:
+                    offer.link.sent += 1
                     await self.post_bind(state, offer)
                     return True
             await self.post_filter(state)
@@ -69,6 +70,8 @@ class Plugin:
 
     async def post_filter(self, state: CycleState) -> None:
         """No target has room."""
+        for offer in state.offers:
+            offer.link.refusals += not state.is_over
         self._end_offers(state)
         pod, metadata = state.pod, state.pod["metadata"]
         answers = {offer.link.name: (offer.refusal or "")[:512] for offer in state.offers}

@@ -1,0 +1,88 @@
+# What RBAC cannot say: which objects, and which fields, an account may write.
+# The accounts are matched in any namespace, so that an install under another one is not left without limits.
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
+  name: hostfit-own-node
+spec:
+  failurePolicy: Fail
+  matchConstraints:
+    resourceRules:
+      - apiGroups: [hostfit.io]
+        apiVersions: ["*"]
+        resources: [topologystatuses, topologystatuses/status]
+        operations: [CREATE, UPDATE, DELETE]
+      - apiGroups: [topology.node.k8s.io]
+        apiVersions: ["*"]
+        resources: [noderesourcetopologies]
+        operations: [CREATE, UPDATE, DELETE]
+  matchConditions:
+    - name: node-pods
+      expression: request.userInfo.username.matches('^system:serviceaccount:[^:]+:hostfit-(agent|disks)$')
+  variables:
+    - name: nodes
+      expression: request.userInfo.?extra[?'authentication.kubernetes.io/node-name'].orValue([])
+    - name: new
+      expression: dyn(object).?status.orValue({})
+    - name: old
+      expression: dyn(oldObject).?status.orValue({})
+    - name: changed
+      expression: >-
+        variables.new.filter(key, !(key in variables.old) || variables.new[key] != variables.old[key])
+        + variables.old.filter(key, !(key in variables.new))
+  validations:
+    - expression: "variables.nodes == [(request.operation == 'DELETE' ? oldObject : object).metadata.name]"
+      message: hostfit's node pods may write only their own node's objects, with a token that names that node
+      reason: Forbidden
+    - expression: >-
+        request.resource.group != 'hostfit.io' || request.?subResource.orValue('') == 'status' && (
+          request.userInfo.username.endsWith(':hostfit-disks')
+          ? variables.changed.all(key, key == 'storage')
+          : variables.changed.all(key, !(key in ['storage', 'conditions', 'observedGeneration'])))
+      message: hostfit's node pods may write only their own part of a TopologyStatus's status
+      reason: Forbidden
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata:
+  name: hostfit-own-node
+spec:
+  policyName: hostfit-own-node
+  validationActions: [Deny]
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
+  name: hostfit-volume-orders
+spec:
+  failurePolicy: Fail
+  matchConstraints:
+    resourceRules:
+      - apiGroups: [hostfit.io]
+        apiVersions: ["*"]
+        resources: [topologystatuses]
+        operations: [UPDATE]
+  matchConditions:
+    - name: scheduler
+      expression: request.userInfo.username.matches('^system:serviceaccount:[^:]+:hostfit-scheduler$')
+  variables:
+    - name: new
+      expression: dyn(object).?spec.orValue({})
+    - name: old
+      expression: dyn(oldObject).?spec.orValue({})
+  validations:
+    - expression: >-
+        variables.new.all(key, key == 'volumeOrders' || key in variables.old && variables.new[key] == variables.old[key])
+        && variables.old.all(key, key == 'volumeOrders' || key in variables.new)
+        && ['labels', 'annotations', 'ownerReferences', 'finalizers'].all(key,
+          dyn(object.metadata)[?key] == dyn(oldObject.metadata)[?key])
+      message: hostfit's scheduler may change only spec.volumeOrders of a TopologyStatus
+      reason: Forbidden
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata:
+  name: hostfit-volume-orders
+spec:
+  policyName: hostfit-volume-orders
+  validationActions: [Deny]

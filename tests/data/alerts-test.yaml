@@ -1,0 +1,240 @@
+# For `promtool test rules`: each alert fires on a fault, and is quiet on a sound cluster.
+rule_files: [../../monitoring/alerts.yaml]
+tests:
+  - interval: 1m
+    input_series:
+      - {series: 'up{job="hostfit", component="operator"}', values: 0x40}
+    alert_rule_test:
+      - alertname: HostfitOperatorAbsent
+        eval_time: 30m
+        exp_alerts:
+          - exp_labels: {severity: critical}
+            exp_annotations:
+              summary: No operator answers.
+              description: Edits take no effect, and dead agents go unnoticed. Look at the Deployment hostfit-operator.
+  - interval: 1m
+    input_series:
+      - {series: 'up{job="hostfit", component="operator"}', values: 1x40}
+    alert_rule_test: [{alertname: HostfitOperatorAbsent, eval_time: 30m}]
+  - interval: 1m
+    input_series:
+      - {series: 'up{job="hostfit", pod="p", node="n"}', values: 0x40}
+    alert_rule_test:
+      - alertname: HostfitPodDown
+        eval_time: 30m
+        exp_alerts:
+          - exp_labels: {severity: warning, job: hostfit, pod: p, node: n}
+            exp_annotations:
+              summary: p on n does not answer.
+              description: Look at the pod and its node.
+  - interval: 1m
+    input_series:
+      - {series: 'up{job="hostfit", pod="p", node="n"}', values: 1x40}
+    alert_rule_test: [{alertname: HostfitPodDown, eval_time: 30m}]
+  - interval: 1m
+    input_series:
+      - {series: 'hostfit_watch_silent_seconds{pod="p", kind="Node"}', values: 0+60x40}
+    alert_rule_test:
+      - alertname: HostfitWatchStale
+        eval_time: 30m
+        exp_alerts:
+          - exp_labels: {severity: warning, pod: p, kind: Node}
+            exp_annotations:
+              summary: p has no news of Node from the API server.
+              description: It acts on an old picture. Its log has the cause.
+  - interval: 1m
+    input_series:
+      - {series: 'hostfit_watch_silent_seconds{pod="p", kind="Node"}', values: 59x40}
+    alert_rule_test: [{alertname: HostfitWatchStale, eval_time: 30m}]
+  - interval: 1m
+    input_series:
+      - {series: 'hostfit_api_requests_total{component="agent", code="200"}', values: 0+10x40}
+      - {series: 'hostfit_api_requests_total{component="agent", code="404"}', values: 0+10x40}
+      - {series: 'hostfit_api_requests_total{component="agent", code="503"}', values: 0+10x40}
+    alert_rule_test:
+      - alertname: HostfitApiErrors
+        eval_time: 30m
+        exp_alerts:
+          - exp_labels: {severity: warning, component: agent}
+            exp_annotations:
+              summary: Over 20% of the agent's API requests fail.
+              description: Look at the API server, and at the roles for 403.
+  - interval: 1m
+    input_series:
+      - {series: 'hostfit_api_requests_total{component="agent", code="200"}', values: 0+10x40}
+      - {series: 'hostfit_api_requests_total{component="agent", code="404"}', values: 0+10x40}
+      - {series: 'hostfit_api_requests_total{component="agent", code="503"}', values: 0+1x40}
+    alert_rule_test: [{alertname: HostfitApiErrors, eval_time: 30m}]
+  - interval: 1m
+    input_series:
+      - {series: 'hostfit_queue_failing{pod="p", queue="node"}', values: 1x40}
+    alert_rule_test:
+      - alertname: HostfitReconcileFailing
+        eval_time: 30m
+        exp_alerts:
+          - exp_labels: {severity: warning, pod: p, queue: node}
+            exp_annotations:
+              summary: Work in the queue node of p keeps failing.
+              description: Its log names the object and the cause.
+  - interval: 1m
+    input_series:
+      - {series: 'hostfit_queue_failing{pod="p", queue="node"}', values: 0x25 1x15}
+    alert_rule_test: [{alertname: HostfitReconcileFailing, eval_time: 30m}]
+  - interval: 1m
+    input_series:
+      - {series: 'hostfit_resources{kind="HostPathDevice", condition="Ready", status="False"}', values: 1x40}
+      - {series: 'hostfit_resources{kind="TopologyStatus", condition="Ready", status="False"}', values: 1x40}
+    alert_rule_test:
+      - alertname: HostfitResourceNotReady
+        eval_time: 30m
+        exp_alerts:
+          - exp_labels: {severity: warning, kind: HostPathDevice}
+            exp_annotations:
+              summary: A HostPathDevice is not Ready.
+              description: Its Ready condition says why.
+  - interval: 1m
+    input_series:
+      - {series: 'hostfit_resources{kind="HostPathDevice", condition="Ready", status="False"}', values: 0x40}
+      - {series: 'hostfit_resources{kind="TopologyStatus", condition="Ready", status="False"}', values: 1x40}
+    alert_rule_test: [{alertname: HostfitResourceNotReady, eval_time: 30m}]
+  - interval: 1m
+    input_series:
+      - {series: 'hostfit_nodes{state="unready"}', values: 1x40}
+      - {series: 'hostfit_nodes{state="disabled"}', values: 1x40}
+    alert_rule_test:
+      - alertname: HostfitNodeNotReady
+        eval_time: 30m
+        exp_alerts:
+          - exp_labels: {severity: warning}
+            exp_annotations:
+              summary: A node is up, and its agent or disks pod is not Ready.
+              description: The conditions of its TopologyStatus say why.
+  - interval: 1m
+    input_series:
+      - {series: 'hostfit_nodes{state="unready"}', values: 0x40}
+      - {series: 'hostfit_nodes{state="disabled"}', values: 1x40}
+    alert_rule_test: [{alertname: HostfitNodeNotReady, eval_time: 30m}]
+  - interval: 1m
+    input_series:
+      - {series: 'hostfit_resource_registered{node="n", resource="r"}', values: 0x40}
+    alert_rule_test:
+      - alertname: HostfitResourceNotRegistered
+        eval_time: 30m
+        exp_alerts:
+          - exp_labels: {severity: warning, node: n, resource: r}
+            exp_annotations:
+              summary: The kubelet of n does not get r.
+              description: No new pod gets it there. Look at the kubelet, and at status.resources of the TopologyStatus.
+  - interval: 1m
+    input_series:
+      - {series: 'hostfit_resource_registered{node="n", resource="r"}', values: 1x40}
+    alert_rule_test: [{alertname: HostfitResourceNotRegistered, eval_time: 30m}]
+  - interval: 1m
+    input_series:
+      - {series: 'hostfit_devices{node="n", resource="r", health="unhealthy"}', values: 1x40}
+      - {series: 'hostfit_devices{node="n", resource="r", health="healthy"}', values: 1x40}
+    alert_rule_test:
+      - alertname: HostfitDeviceUnhealthy
+        eval_time: 30m
+        exp_alerts:
+          - exp_labels: {severity: warning, node: n, resource: r}
+            exp_annotations:
+              summary: A device of r on n is unhealthy.
+              description: status.resources of the TopologyStatus names it and its problem.
+  - interval: 1m
+    input_series:
+      - {series: 'hostfit_devices{node="n", resource="r", health="unhealthy"}', values: 0x40}
+      - {series: 'hostfit_devices{node="n", resource="r", health="healthy"}', values: 2x40}
+    alert_rule_test: [{alertname: HostfitDeviceUnhealthy, eval_time: 30m}]
+  - interval: 1m
+    input_series:
+      - {series: 'hostfit_lost_device_holders{node="n", resource="r"}', values: 1x40}
+    alert_rule_test:
+      - alertname: HostfitDeviceLost
+        eval_time: 30m
+        exp_alerts:
+          - exp_labels: {severity: warning, node: n, resource: r}
+            exp_annotations:
+              summary: A pod on n has lost its r.
+              description: Bring the device back or delete the pod. onLoss can do the latter.
+  - interval: 1m
+    input_series:
+      - {series: 'hostfit_lost_device_holders{node="n", resource="r"}', values: 0x40}
+    alert_rule_test: [{alertname: HostfitDeviceLost, eval_time: 30m}]
+  - interval: 1m
+    input_series:
+      - {series: 'hostfit_kubelet_rejections_total{reason="TopologyAffinityError"}', values: 0x25 1x15}
+    alert_rule_test:
+      - alertname: HostfitKubeletRejectsPods
+        eval_time: 30m
+        exp_alerts:
+          - exp_labels: {severity: warning, reason: TopologyAffinityError}
+            exp_annotations:
+              summary: A kubelet has rejected a pod of the scheduler hostfit with TopologyAffinityError.
+              description: Look at the pod's Events, and for pinned pods of other schedulers on its node.
+  - interval: 1m
+    input_series:
+      - {series: 'hostfit_kubelet_rejections_total{reason="TopologyAffinityError"}', values: 1x40}
+    alert_rule_test: [{alertname: HostfitKubeletRejectsPods, eval_time: 30m}]
+  - interval: 1m
+    input_series:
+      - {series: 'hostfit_disk_healthy{node="n", pool="ssd", disk="/mnt/a"}', values: 0x40}
+    alert_rule_test:
+      - alertname: HostfitDiskUnhealthy
+        eval_time: 30m
+        exp_alerts:
+          - exp_labels: {severity: warning, node: n, pool: ssd, disk: /mnt/a}
+            exp_annotations:
+              summary: /mnt/a of the pool ssd on n takes no volumes.
+              description: status.storage of the TopologyStatus says why.
+  - interval: 1m
+    input_series:
+      - {series: 'hostfit_disk_healthy{node="n", pool="ssd", disk="/mnt/a"}', values: 1x40}
+    alert_rule_test: [{alertname: HostfitDiskUnhealthy, eval_time: 30m}]
+  - interval: 1m
+    input_series:
+      - {series: 'hostfit_disk_size_bytes{node="n", pool="ssd"}', values: 100x40}
+      - {series: 'hostfit_disk_free_bytes{node="n", pool="ssd"}', values: 9x40}
+    alert_rule_test:
+      - alertname: HostfitPoolAlmostFull
+        eval_time: 30m
+        exp_alerts:
+          - exp_labels: {severity: info, pool: ssd}
+            exp_annotations:
+              summary: Volumes have over 90% of the pool ssd.
+              description: Add disks, or delete claims.
+  - interval: 1m
+    input_series:
+      - {series: 'hostfit_disk_size_bytes{node="n", pool="ssd"}', values: 100x40}
+      - {series: 'hostfit_disk_free_bytes{node="n", pool="ssd"}', values: 11x40}
+    alert_rule_test: [{alertname: HostfitPoolAlmostFull, eval_time: 30m}]
+  - interval: 1m
+    input_series:
+      - {series: 'hostfit_volume_orders_failed{node="n"}', values: 1x40}
+    alert_rule_test:
+      - alertname: HostfitVolumeOrderFailing
+        eval_time: 30m
+        exp_alerts:
+          - exp_labels: {severity: warning, node: n}
+            exp_annotations:
+              summary: n cannot make or remove a volume.
+              description: status.storage.results of the TopologyStatus has the error.
+  - interval: 1m
+    input_series:
+      - {series: 'hostfit_volume_orders_failed{node="n"}', values: 0x40}
+    alert_rule_test: [{alertname: HostfitVolumeOrderFailing, eval_time: 30m}]
+  - interval: 1m
+    input_series:
+      - {series: 'hostfit_target_reachable{target="east"}', values: 0x40}
+    alert_rule_test:
+      - alertname: HostfitTargetUnreachable
+        eval_time: 30m
+        exp_alerts:
+          - exp_labels: {severity: warning, target: east}
+            exp_annotations:
+              summary: The cluster east cannot be reached.
+              description: The ClusterTarget's Reachable condition says why.
+  - interval: 1m
+    input_series:
+      - {series: 'hostfit_target_reachable{target="east"}', values: 1x40}
+    alert_rule_test: [{alertname: HostfitTargetUnreachable, eval_time: 30m}]
