@@ -17,6 +17,12 @@ RUN python3 -m venv /opt/hostfit \
  && printf '#!/opt/hostfit/bin/python\nimport sys\nfrom hostfit.cli.main import main\nsys.exit(main())\n' > bin/hostfit \
  && chmod 755 bin/hostfit
 
+# The agent runs with -OO, which has bytecode of its own. It imports none of the packages that are left out.
+RUN cd /opt/hostfit \
+ && bin/python -m compileall -q -j 0 -o 2 --invalidation-mode unchecked-hash -x '/(kubernetes|kopf|rich|pygments)/' lib \
+ && bin/python -m compileall -q -j 0 -o 2 -x '/(tests?|site-packages)/' \
+      "$(bin/python -c 'import sysconfig; print(sysconfig.get_path("stdlib"))')"
+
 # kopf looks up its user's name, and the runtime takes the user's group from here.
 RUN echo 'hostfit:x:65532:65532::/nonexistent:/usr/sbin/nologin' >> /etc/passwd && echo 'hostfit:x:65532:' >> /etc/group
 
@@ -29,5 +35,5 @@ COPY manifests /opt/hostfit/src/hostfit/bundled/manifests
 
 # Last, and without pip, so that a source change rebuilds in seconds and needs no network.
 COPY operator/hostfit /opt/hostfit/src/hostfit
-RUN python -m compileall -q --invalidation-mode unchecked-hash /opt/hostfit/src && chmod -R a+rX /opt/hostfit/src
+RUN python -m compileall -q -o 0 -o 2 --invalidation-mode unchecked-hash /opt/hostfit/src && chmod -R a+rX /opt/hostfit/src
 USER 65532:65532

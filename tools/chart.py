@@ -89,6 +89,7 @@ def _values(deployment: Json) -> Json:
             "The number of a group that may use the PodResources socket, besides root.",
             {"type": ["integer", "null"], "minimum": 0, "maximum": 2**31 - 1},
         ),
+        "logFormat": Value("json", "json for programs, text for people.", {"enum": ["json", "text"]}),
         "logLevel": Value("info", "debug, info, warning or error.", {"enum": ["debug", "info", "warning", "error"]}),
         "multicluster": Value(
             False, "Adds the rights to send pods to other clusters, and to read Secrets.", {"type": "boolean"}

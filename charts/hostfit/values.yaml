@@ -27,6 +27,8 @@ kubelet:
 schedulerImage: ''
 # The number of a group that may use the PodResources socket, besides root.
 podResourcesGroup: null
+# json for programs, text for people.
+logFormat: json
 # debug, info, warning or error.
 logLevel: info
 # Adds the rights to send pods to other clusters, and to read Secrets.

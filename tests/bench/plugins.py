@@ -9,6 +9,7 @@ import sys
 import time
 
 from hostfit.api.topologystatus import Assignment
+from hostfit.controller.agent_pods import LEAN_PYTHON
 from tests.bench.kubelet import Kubelet
 from tests.lab.shell import LabError, write
 
@@ -77,7 +78,8 @@ def hostfit_agent(folder, pattern, api_port):
         f"--podresources-socket={folder}/podresources.sock",
         f"--kubeconfig={folder}/kubeconfig",
     ]
-    return Plugin(folder, command, {"MALLOC_ARENA_MAX": "1", "PYTHONPATH": os.environ.get("PYTHONPATH", "")})
+    environment = {"MALLOC_ARENA_MAX": "1", "PYTHONPATH": os.environ.get("PYTHONPATH", ""), **LEAN_PYTHON}
+    return Plugin(folder, command, environment)
 
 
 def generic_device_plugin(folder, pattern, program):

@@ -120,12 +120,8 @@ def lvm_command():
 
 
 def promtool():
-    """From conda-forge, which needs neither root nor Debian."""
-    folder = TOOLS / "promtool"
-    with locked(CACHE / "promtool.lock"):
-        if not (folder / "bin/promtool").exists():
-            install_from_conda_forge(["prometheus"], folder)
-    return folder / "bin/promtool"
+    """The machine's, or Debian's. Installing that would start a server, and conda-forge's package lacks it."""
+    return shutil.which("promtool") or unpacked("prometheus", "prometheus") / "usr/bin/promtool"
 
 
 def _link_programs():

@@ -19,6 +19,7 @@ from tests.queries import faults
 TROUBLE = r"""
 import logging, threading, warnings
 from hostfit.cli.common import Format, Level
+from hostfit.cli.endings import whole_program
 from hostfit.cli.log_format import start_logging
 
 class Broken:
@@ -33,7 +34,8 @@ thread = threading.Thread(target=lambda: 1 / 0)
 thread.start()
 thread.join()
 Broken()
-raise KeyError("uncaught")
+with whole_program():
+    raise KeyError("uncaught")
 """
 
 
@@ -44,9 +46,10 @@ def stderr_of(*arguments):
 
 
 def test_all_that_python_would_print_is_json():
-    text, warning, *failures = map(json.loads, stderr_of("-c", TROUBLE).splitlines())
+    text, warning, *failures, end = map(json.loads, stderr_of("-c", TROUBLE).splitlines())
     assert (text["level"], text["message"], text["time"][-1]) == ("info", 'a"\n\x1b[2J\udcff', "Z")
     assert warning["level"] == "warning" and "old" in warning["message"]
+    assert end["level"] == "critical" and end["message"].startswith("unexpected KeyError")
     last_lines = [failure["exception"].splitlines()[-1] for failure in failures]
     assert last_lines == ["ZeroDivisionError: division by zero", "OSError: in a finalizer", "KeyError: 'uncaught'"]
 
@@ -54,8 +57,8 @@ def test_all_that_python_would_print_is_json():
 @pytest.mark.parametrize("command", [["operator"], ["extender"], ["disks", "--node=a"]])
 def test_a_process_that_cannot_start_says_why_in_its_format(command, tmp_path):
     arguments = ("-m", "hostfit", *command, f"--kubeconfig={tmp_path}/absent")
-    assert json.loads(stderr_of(*arguments))["message"].startswith("cannot use the kubeconfig")
-    assert stderr_of(*arguments, "--log-format=text").startswith("hostfit: cannot use the kubeconfig")
+    assert json.loads(stderr_of(*arguments))["message"].startswith("the kubeconfig")
+    assert stderr_of(*arguments, "--log-format=text").startswith("hostfit: the kubeconfig")
 
 
 def test_spawned_pods_log_as_the_operator_does():

@@ -22,7 +22,6 @@ rules:
   - topologypolicies
   - clustertargets
   verbs:
-  - get
   - list
   - watch
 - apiGroups:
@@ -377,6 +376,115 @@ subjects:
 - kind: ServiceAccount
   name: hostfit-scheduler
   namespace: hostfit-system
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
+  labels:
+    app.kubernetes.io/name: hostfit
+  name: hostfit-own-node
+spec:
+  failurePolicy: Fail
+  matchConditions:
+  - expression: request.userInfo.username.matches('^system:serviceaccount:[^:]+:hostfit-(agent|disks)$')
+    name: node-pods
+  matchConstraints:
+    resourceRules:
+    - apiGroups:
+      - hostfit.io
+      apiVersions:
+      - '*'
+      operations:
+      - CREATE
+      - UPDATE
+      - DELETE
+      resources:
+      - topologystatuses
+      - topologystatuses/status
+    - apiGroups:
+      - topology.node.k8s.io
+      apiVersions:
+      - '*'
+      operations:
+      - CREATE
+      - UPDATE
+      - DELETE
+      resources:
+      - noderesourcetopologies
+  validations:
+  - expression: 'variables.nodes == [(request.operation == ''DELETE'' ? oldObject : object).metadata.name]'
+    message: hostfit's node pods may write only their own node's objects, with a token that names that node
+    reason: Forbidden
+  - expression: "request.resource.group != 'hostfit.io' || request.?subResource.orValue('') == 'status' && (\n  request.userInfo.username.endsWith(':hostfit-disks')\n\
+      \  ? variables.changed.all(key, key == 'storage')\n  : variables.changed.all(key, !(key in ['storage', 'conditions',\
+      \ 'observedGeneration'])))"
+    message: hostfit's node pods may write only their own part of a TopologyStatus's status
+    reason: Forbidden
+  variables:
+  - expression: request.userInfo.?extra[?'authentication.kubernetes.io/node-name'].orValue([])
+    name: nodes
+  - expression: dyn(object).?status.orValue({})
+    name: new
+  - expression: dyn(oldObject).?status.orValue({})
+    name: old
+  - expression: variables.new.filter(key, !(key in variables.old) || variables.new[key] != variables.old[key]) + variables.old.filter(key,
+      !(key in variables.new))
+    name: changed
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata:
+  labels:
+    app.kubernetes.io/name: hostfit
+  name: hostfit-own-node
+spec:
+  policyName: hostfit-own-node
+  validationActions:
+  - Deny
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
+  labels:
+    app.kubernetes.io/name: hostfit
+  name: hostfit-volume-orders
+spec:
+  failurePolicy: Fail
+  matchConditions:
+  - expression: request.userInfo.username.matches('^system:serviceaccount:[^:]+:hostfit-scheduler$')
+    name: scheduler
+  matchConstraints:
+    resourceRules:
+    - apiGroups:
+      - hostfit.io
+      apiVersions:
+      - '*'
+      operations:
+      - UPDATE
+      resources:
+      - topologystatuses
+  validations:
+  - expression: "variables.new.all(key, key == 'volumeOrders' || key in variables.old && variables.new[key] == variables.old[key])\
+      \ && variables.old.all(key, key == 'volumeOrders' || key in variables.new) && ['labels', 'annotations', 'ownerReferences',\
+      \ 'finalizers'].all(key,\n  dyn(object.metadata)[?key] == dyn(oldObject.metadata)[?key])"
+    message: hostfit's scheduler may change only spec.volumeOrders of a TopologyStatus
+    reason: Forbidden
+  variables:
+  - expression: dyn(object).?spec.orValue({})
+    name: new
+  - expression: dyn(oldObject).?spec.orValue({})
+    name: old
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata:
+  labels:
+    app.kubernetes.io/name: hostfit
+  name: hostfit-volume-orders
+spec:
+  policyName: hostfit-volume-orders
+  validationActions:
+  - Deny
 ---
 apiVersion: v1
 kind: Service

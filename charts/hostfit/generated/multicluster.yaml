@@ -44,6 +44,12 @@ rules:
   - create
   - delete
 - apiGroups:
+  - hostfit.io
+  resources:
+  - clustertargets
+  verbs:
+  - get
+- apiGroups:
   - ''
   resourceNames:
   - kube-system

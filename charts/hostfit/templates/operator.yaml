@@ -13,6 +13,7 @@
 
 {{- $settings := dict "HOSTFIT_KUBELET_ROOT" .Values.kubelet.root "HOSTFIT_DEVICE_PLUGIN_DIR" .Values.kubelet.devicePluginDir }}
 {{- with .Values.schedulerImage }}{{ $_ = set $settings "HOSTFIT_SCHEDULER_IMAGE" . }}{{ end }}
+{{- if ne .Values.logFormat "json" }}{{ $_ = set $settings "HOSTFIT_LOG_FORMAT" .Values.logFormat }}{{ end }}
 {{- if ne .Values.logLevel "info" }}{{ $_ = set $settings "HOSTFIT_LOG_LEVEL" .Values.logLevel }}{{ end }}
 {{- if not (kindIs "invalid" .Values.podResourcesGroup) }}
 {{- $_ = set $settings "HOSTFIT_PODRESOURCES_GROUP" (.Values.podResourcesGroup | int64 | toString) }}

@@ -8,6 +8,7 @@ import sys
 from collections.abc import Iterator
 from typing import NoReturn
 
+from hostfit.cli.log_format import logs_as_json
 from hostfit.cli.terminal import printable
 from hostfit.errors import HostfitError
 
@@ -21,6 +22,9 @@ class OutputClosedError(Exception):
 
 
 def _end(message: str, status: int = 1) -> NoReturn:
+    if logs_as_json():
+        logging.getLogger("hostfit").critical("%s", message)
+        sys.exit(status)
     with contextlib.suppress(OSError):
         print("\n".join(map(printable, f"hostfit: {message}".split("\n"))), file=sys.stderr, flush=True)
     sys.exit(status)

@@ -28,13 +28,12 @@ class JsonFormatter(logging.Formatter):
 
 
 def start_logging(level: Level, form: Format) -> None:
-    """Also takes over what Python would print by itself: warnings, and exceptions that nothing catches."""
+    """Also takes over what Python would print by itself: warnings, and exceptions in threads and finalizers."""
     logging.basicConfig(level=level.upper(), format="%(asctime)s %(levelname)s %(name)s: %(message)s")
     logging.captureWarnings(True)
     if form is Format.TEXT:
         return
     logging.root.handlers[0].setFormatter(JsonFormatter())
-    sys.excepthook = lambda _, error, __: log.critical("the process has failed", exc_info=error)
     threading.excepthook = lambda failure: log.error("a thread has failed", exc_info=failure.exc_value)
     sys.unraisablehook = lambda failure: log.error(
         "%s", failure.err_msg or "a finalizer has failed", exc_info=failure.exc_value
@@ -43,8 +42,5 @@ def start_logging(level: Level, form: Format) -> None:
     os.environ.setdefault("GRPC_VERBOSITY", "NONE")
 
 
-def exit_if_logging_json(error: Exception) -> None:
-    """A process's last words must be readable like the rest of its log."""
-    if any(isinstance(handler.formatter, JsonFormatter) for handler in logging.root.handlers):
-        log.critical("%s", error)
-        sys.exit(1)
+def logs_as_json() -> bool:
+    return any(isinstance(handler.formatter, JsonFormatter) for handler in logging.root.handlers)

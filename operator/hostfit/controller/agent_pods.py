@@ -5,6 +5,9 @@ from hostfit.api.names import AGENT, AGENT_NODE_LABEL, RUN_DIR, STATE_DIR
 from hostfit.controller.install import Install
 from hostfit.controller.node_pods import field_variable, node_container, node_daemon_set
 
+# Every node pays for the agent's memory, and docstrings and the columns of tracebacks take over 2 MiB.
+LEAN_PYTHON = {"PYTHONOPTIMIZE": "2", "PYTHONNODEBUGRANGES": "1"}
+
 
 def _container(install: Install) -> Json:
     options = install.options
@@ -13,6 +16,7 @@ def _container(install: Install) -> Json:
         field_variable("HOSTFIT_NODE_ADDRESS", "status.hostIP"),
         {"name": "HOSTFIT_KUBELET_ROOT", "value": options.kubelet_root},
         {"name": "HOSTFIT_DEVICE_PLUGIN_DIR", "value": options.device_plugin_dir},
+        *({"name": name, "value": value} for name, value in LEAN_PYTHON.items()),
         *([] if group is None else [{"name": "HOSTFIT_PODRESOURCES_GROUP", "value": str(group)}]),
     ]
     return node_container(install, "agent", *env) | {
