@@ -9,6 +9,13 @@ groups:
         annotations:
           summary: "No operator answers."
           description: Edits take no effect, and dead agents go unnoticed. Look at the Deployment hostfit-operator.
+      - alert: HostfitNoLeader
+        expr: max(hostfit_leader) == 0
+        for: 5m
+        labels: {severity: critical}
+        annotations:
+          summary: "No replica of the operator leads."
+          description: Their logs say why they cannot sync or take the Lease hostfit-operator.
       - alert: HostfitPodDown
         expr: up{job="hostfit"} == 0
         for: 10m

@@ -238,3 +238,19 @@ tests:
     input_series:
       - {series: 'hostfit_target_reachable{target="east"}', values: 1x40}
     alert_rule_test: [{alertname: HostfitTargetUnreachable, eval_time: 30m}]
+  - interval: 1m
+    input_series:
+      - {series: 'hostfit_leader{pod="p"}', values: 0x40}
+    alert_rule_test:
+      - alertname: HostfitNoLeader
+        eval_time: 30m
+        exp_alerts:
+          - exp_labels: {severity: critical}
+            exp_annotations:
+              summary: No replica of the operator leads.
+              description: Their logs say why they cannot sync or take the Lease hostfit-operator.
+  - interval: 1m
+    input_series:
+      - {series: 'hostfit_leader{pod="p"}', values: 0x40}
+      - {series: 'hostfit_leader{pod="q"}', values: 1x40}
+    alert_rule_test: [{alertname: HostfitNoLeader, eval_time: 30m}]

@@ -176,6 +176,7 @@ def test_the_pods_export_what_the_alerts_and_the_dashboard_ask_for(lab, kit):
         assert total(samples, "hostfit_podresources_serving") == 2
         assert total(samples, "hostfit_target_reachable", target="nowhere") == 0
         assert total(samples, "hostfit_queue_reconciles_total", queue="HostPathDevice")
+        assert total(samples, "hostfit_leader") == 1
         operators = total(samples, "hostfit_build_info", component="operator")
         assert total(samples, "hostfit_nodes", state="ready") == 2 * operators
         assert total(samples, "hostfit_resources", kind="HostPathDevice", condition="Ready", status="True") == operators

@@ -120,6 +120,21 @@ rules:
   - update
   - delete
 - apiGroups:
+  - coordination.k8s.io
+  resources:
+  - leases
+  verbs:
+  - create
+- apiGroups:
+  - coordination.k8s.io
+  resourceNames:
+  - hostfit-operator
+  resources:
+  - leases
+  verbs:
+  - get
+  - update
+- apiGroups:
   - ''
   resources:
   - configmaps

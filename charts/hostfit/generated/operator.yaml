@@ -9,19 +9,32 @@ metadata:
   name: hostfit-operator
   namespace: hostfit-system
 spec:
-  replicas: 1
+  replicas: 2
   selector:
     matchLabels:
       app.kubernetes.io/component: operator
       app.kubernetes.io/name: hostfit
   strategy:
-    type: Recreate
+    rollingUpdate:
+      maxSurge: 0
+      maxUnavailable: 1
+    type: RollingUpdate
   template:
     metadata:
       labels:
         app.kubernetes.io/component: operator
         app.kubernetes.io/name: hostfit
     spec:
+      affinity:
+        podAntiAffinity:
+          preferredDuringSchedulingIgnoredDuringExecution:
+          - podAffinityTerm:
+              labelSelector:
+                matchLabels:
+                  app.kubernetes.io/component: operator
+                  app.kubernetes.io/name: hostfit
+              topologyKey: kubernetes.io/hostname
+            weight: 100
       containers:
       - args:
         - operator

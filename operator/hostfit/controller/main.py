@@ -13,13 +13,13 @@ import kopf
 from hostfit.api.names import GROUP, OPERATOR, VERSION, child_labels
 from hostfit.controller.install import Install, Options, learn_install
 from hostfit.controller.metrics import operator_metrics
-from hostfit.kube.metrics import cluster_registry, metrics_route
 from hostfit.controller.operator import Operator
 from hostfit.controller.status_service import StatusService
 from hostfit.kube.access import Access
 from hostfit.kube.client import Client
 from hostfit.kube.errors import ApiError
 from hostfit.kube.lease import Election
+from hostfit.kube.metrics import cluster_registry, metrics_route
 from hostfit.kube.probes import dead_watches, probe_app, serving
 from hostfit.kube.waiting import wait_and_clear
 from hostfit.multicluster.logs import LOGS_PATH, LogRelay
