@@ -4,7 +4,7 @@ import argparse
 import os
 import sys
 
-from tests.bench import binding, burst, claims, devices, extender, proxy, status
+from tests.bench import binding, burst, claims, devices, extender, proxy, scale, status
 from tests.bench.machine import describe_hardware
 from tests.bench.table import render
 from tests.lab.shell import LabError
@@ -17,6 +17,7 @@ SUITES = {
     "claims": claims.measure,
     "binding": binding.measure,
     "burst": burst.measure,
+    "scale": scale.measure,
 }
 PEERS = ("generic-device-plugin", "open-local")
 

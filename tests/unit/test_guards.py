@@ -9,6 +9,7 @@ from hostfit.controller.guards.paths import MAX_EXPRESSION, overlap_expressions,
 from hostfit.controller.guards.policies import admission_policies, entitled, literal
 from hostfit.controller.node_state import Outcome
 from hostfit.controller.reports import Served
+from hostfit.controller.tallies import DeviceTally
 from hostfit.host.patterns import name_matches, segments
 
 
@@ -89,5 +90,7 @@ def test_long_names_stay_valid_and_apart():
 
 def test_an_exceeded_limit_stalls_with_the_nodes_text():
     served = Served(1, registered=True, error=None, devices=1, shares=1, absent="", refused="over 1024 matches")
-    (holding,) = (f for f in device_health(device("x"), {"n": Outcome(node_ready=True, served=served)}) if f.holds)
+    tally = DeviceTally()
+    tally.count("n", Outcome(node_ready=True, served=served))
+    (holding,) = (f for f in device_health(device("x"), tally) if f.holds)
     assert holding == ("Stalled", True, "LimitExceeded", "n: over 1024 matches")

@@ -8,6 +8,7 @@ from pydantic import Field
 from hostfit.api.base import Model
 
 MAX_MESSAGE = 2048
+SHOWN = 3
 
 
 class Condition(Model):
@@ -80,10 +81,13 @@ def stamp(findings: Iterable[Finding], previous: Status, generation: int, now: s
     return tuple(conditions)
 
 
-def some(items: Sequence[str], limit: int = 3, separator: str = ", ") -> str:
-    """The first few items and a count of the rest, so that a message stays short in a large cluster."""
-    shown = separator.join(items[:limit])
-    return shown if len(items) <= limit else f"{shown} and {len(items) - limit} more"
+def some(items: Sequence[str], limit: int = SHOWN, separator: str = ", ", total: int | None = None) -> str:
+    """The first few items and a count of the rest, so that a message stays short in a large cluster.
+
+    With `total`, the items need be only the first of so many.
+    """
+    shown, rest = separator.join(items[:limit]), (total or len(items)) - limit
+    return f"{shown} and {rest} more" if rest > 0 else shown
 
 
 def count(number: int, noun: str) -> str:

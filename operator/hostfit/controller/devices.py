@@ -1,13 +1,11 @@
 """Reconciles a HostPathDevice's status from how it fares on each node."""
 
-from collections.abc import Mapping
-
 from hostfit.api.conditions import Finding, count, health, some
 from hostfit.api.hostpathdevice import HostPathDevice, HostPathDeviceStatus
 from hostfit.controller.fleet import Fleet
 from hostfit.controller.guards.keeper import Guards
-from hostfit.controller.node_state import Outcome
 from hostfit.controller.publish import publish, publish_unreadable
+from hostfit.controller.tallies import DeviceTally, list_causes
 from hostfit.controller.wishes import Unreadable
 
 
@@ -18,54 +16,45 @@ async def reconcile_device(fleet: Fleet, guards: Guards, name: str) -> None:
     if isinstance(device, Unreadable):
         await publish_unreadable(fleet.devices, device)
         return
-    outcomes = {node: state.outcomes[name] for node, state in sorted(fleet.states.items()) if name in state.outcomes}
-    findings = [*device_health(device, outcomes, guards.obstacle(device)), *_devices_found(outcomes)]
-    await publish(fleet.devices, device.metadata, device.status, _figures(device, outcomes), findings)
-
-
-def _figures(device: HostPathDevice, outcomes: Mapping[str, Outcome]) -> HostPathDeviceStatus:
-    served = [outcome.served for outcome in outcomes.values() if outcome.served]
-    return HostPathDeviceStatus(
+    tally = fleet.tallies.devices.get(name) or DeviceTally()
+    findings = [*device_health(device, tally, guards.obstacle(device)), *_devices_found(tally)]
+    figures = HostPathDeviceStatus(
         resource_name=device.resource_name,
-        selected_nodes=len(outcomes),
-        ready_nodes=len(served),
-        devices=sum(item.devices for item in served),
-        shares=sum(item.shares for item in served),
+        selected_nodes=tally.selected,
+        ready_nodes=tally.served,
+        devices=tally.devices,
+        shares=tally.shares,
     )
+    await publish(fleet.devices, device.metadata, device.status, figures, findings)
 
 
-def device_health(
-    device: HostPathDevice, outcomes: Mapping[str, Outcome], unguarded: list[Finding] | None = None
-) -> list[Finding]:
-    if conflicts := {node: outcome.loses_to for node, outcome in outcomes.items() if outcome.loses_to}:
+def device_health(device: HostPathDevice, tally: DeviceTally, unguarded: list[Finding] | None = None) -> list[Finding]:
+    if tally.conflicts:
         message = (
-            f"the older HostPathDevice {some(sorted(set(conflicts.values())))} serves {device.resource_name}"
-            f" on {some(list(conflicts))}: use another resourceName, or select other nodes"
+            f"the older HostPathDevice {some(sorted(set(tally.conflicts.values())))} serves {device.resource_name}"
+            f" on {tally.conflicts.nodes()}: use another resourceName, or select other nodes"
         )
         return health("Stalled", "ResourceNameConflict", message)
-    if refusals := [f"{node}: {o.served.refused}" for node, o in outcomes.items() if o.served and o.served.refused]:
-        return health("Stalled", "LimitExceeded", some(refusals, separator="; "))
+    if tally.refused:
+        return health("Stalled", "LimitExceeded", list_causes(tally.refused))
     if unguarded:
         return unguarded
-    if not outcomes:
+    if not tally.selected:
         return health("Ready", "NoNodesSelected", "nodeSelector matches no node")
-    live = {node: outcome for node, outcome in outcomes.items() if outcome.node_ready}
-    waiting = sorted(((node, o) for node, o in live.items() if o.waits_for), key=lambda item: not item[1].failed)
-    if waiting:
-        reason = "RegistrationFailed" if waiting[0][1].failed else "Registering"
-        causes = some([f"{node}: {outcome.waits_for}" for node, outcome in waiting], separator="; ")
-        return health("Reconciling", reason, f"waiting for {len(waiting)} of {count(len(live), 'node')}: {causes}")
-    message = f"{device.resource_name} is registered on {count(len(live), 'node')}"
-    if down := [node for node in outcomes if node not in live]:
-        message += f"; not Ready: {some(down)}"
+    live = count(tally.selected - len(tally.down), "node")
+    if waiting := len(tally.failed) + len(tally.waiting):
+        reason = "RegistrationFailed" if tally.failed else "Registering"
+        causes = list_causes(tally.failed, tally.waiting)
+        return health("Reconciling", reason, f"waiting for {waiting} of {live}: {causes}")
+    message = f"{device.resource_name} is registered on {live}"
+    if tally.down:
+        message += f"; not Ready: {tally.down.nodes()}"
     return health("Ready", "Registered", message)
 
 
-def _devices_found(outcomes: Mapping[str, Outcome]) -> list[Finding]:
-    served = {node: outcome.served for node, outcome in outcomes.items() if outcome.served}
-    if not served:
+def _devices_found(tally: DeviceTally) -> list[Finding]:
+    if not tally.served:
         return []
-    absent = [f"{node}: {item.absent}" for node, item in served.items() if item.absent]
-    if absent:
-        return [Finding("DevicesFound", False, "DeviceAbsent", some(absent, separator=". "))]
+    if tally.absent:
+        return [Finding("DevicesFound", False, "DeviceAbsent", list_causes(tally.absent, separator=". "))]
     return [Finding("DevicesFound", True, "AllFound", "every entry matches on every node")]

@@ -1,6 +1,8 @@
 """The operator's picture of the cluster: its caches, and each node's state, recomputed when its inputs change."""
 
 import asyncio
+import time
+from collections import Counter
 from collections.abc import Callable
 from typing import Any
 
@@ -13,7 +15,9 @@ from hostfit.api.topologypolicy import TopologyPolicy
 from hostfit.controller.drivers.interface import ClusterDriver, Standing
 from hostfit.controller.drivers.registry import DriverError, DriverRegistry
 from hostfit.controller.node_state import NODE_COMPONENTS, NodeState, Wishes, evaluate
+from hostfit.controller.pacing import Hold
 from hostfit.controller.reports import Report, parse_report
+from hostfit.controller.tallies import PolicyTally, Tallies
 from hostfit.controller.wishes import Unreadable, in_force, parser
 from hostfit.kube.client import Client
 from hostfit.kube.errors import ApiError
@@ -58,6 +62,9 @@ class Fleet:
         self._agents_by_node: dict[str, dict[str, Pod]] = {}
         self._wishes: Wishes | None = None
         self._states: dict[str, NodeState] = {}
+        self._tallies = Tallies()
+        self._reports_by_policy: Counter[str] = Counter()
+        self._hold = Hold()
         self._stale: set[str] = set()
 
     @property
@@ -74,6 +81,15 @@ class Fleet:
         self._refresh()
         return self._states
 
+    @property
+    def tallies(self) -> Tallies:
+        self._refresh()
+        return self._tallies
+
+    async def wishes_at_rest(self) -> None:
+        while (remaining := self._hold.until - time.monotonic()) > 0:
+            await asyncio.sleep(remaining)
+
     def driver_of(self, policy: TopologyPolicy) -> ClusterDriver | DriverError:
         try:
             return self.drivers.get(policy.spec.driver)
@@ -85,17 +101,18 @@ class Fleet:
         # A lost connection mends itself, and the cache stays good for a while.
         if isinstance(error, ApiError) and (error.status in (401, 403, 404) or self.reports.silent_seconds > 120):
             raise error
-        reports = self.reports.items
+        tally = self.tallies.policies.get(policy) or PolicyTally()
         return Standing(
             wanted=policy in self.wishes.drivers,
-            nodes=[reports.get(name) for name, s in self.states.items() if s.node_ready and s.spec.policy == policy],
-            children=sum(report.spec.policy == policy for report in reports.values()),
+            nodes=[self.reports.items.get(name) for name in tally.live],
+            children=self._reports_by_policy[policy],
         )
 
     def _on_wish(self, signal: Signal) -> Callable[[Any, Any], None]:
         def changed(old: Resource | None, new: Resource | None) -> None:
             if old is None or new is None or old.metadata != new.metadata:
                 self._wishes = None
+                self._hold.extend(time.monotonic(), len(self.nodes.items))
                 self._invalidate(*self.nodes.items)
                 self.wishes_changed()
             if new:
@@ -107,6 +124,9 @@ class Fleet:
         self._touch(*{node.metadata.name for node in (old, new) if node})
 
     def _on_report(self, old: Report | None, new: Report | None) -> None:
+        was, now = (Counter([report.spec.policy] if report and report.spec.policy else ()) for report in (old, new))
+        self._reports_by_policy += now
+        self._reports_by_policy -= was
         for report in filter(None, (old, new)):
             self._touch(report.metadata.name)
             if report.spec.policy:
@@ -144,10 +164,9 @@ class Fleet:
                 self._announce(name, old, new)
 
     def _announce(self, name: str, old: NodeState | None, new: NodeState | None) -> None:
+        devices, policies = self._tallies.replace(name, old, new)
         self.node_changed(name)
-        before, after = (state.outcomes if state else {} for state in (old, new))
-        for device in before.keys() | after.keys():
-            if before.get(device) != after.get(device):
-                self.device_changed(device)
-        for policy in {policy for state in (old, new) if state for policy in state.policies}:
+        for device in devices:
+            self.device_changed(device)
+        for policy in policies:
             self.policy_changed(policy)

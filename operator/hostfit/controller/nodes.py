@@ -13,6 +13,7 @@ from hostfit.kube.status import replace_fields, timestamp, write_status
 
 
 async def reconcile_node(fleet: Fleet, name: str) -> None:
+    await fleet.wishes_at_rest()
     state, node, report = fleet.states.get(name), fleet.nodes.items.get(name), fleet.reports.items.get(name)
     # The TopologyStatus goes before the label: an agent that is stopped and finds none cleans up after itself.
     if report and not (state and node and _owns(node, report)):

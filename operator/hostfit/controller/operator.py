@@ -15,6 +15,7 @@ from hostfit.controller.install import Install, owners
 from hostfit.controller.loss.holders import LostHolders
 from hostfit.controller.loss.rejected import RejectedPods
 from hostfit.controller.nodes import reconcile_node
+from hostfit.controller.pacing import STATUS_PAUSE_SECONDS, status_pause
 from hostfit.controller.policies import reconcile_policy
 from hostfit.controller.scheduler import Scheduler
 from hostfit.controller.targets import ClusterTargets
@@ -23,8 +24,8 @@ from hostfit.kube.client import Client
 from hostfit.kube.informer import Informer
 from hostfit.kube.queue import WorkQueue
 
+NODE_WORKERS = 8
 RELIST_SECONDS = 30
-STATUS_PAUSE_SECONDS = 0.25
 
 
 class Operator:
@@ -38,9 +39,9 @@ class Operator:
         # These run their own watches, which neither the start nor the probes depend on.
         self._extras = (guards, LostHolders(fleet), RejectedPods(fleet), targets.proxy)
 
-        nodes = WorkQueue("node", partial(reconcile_node, fleet), workers=8)
-        devices = WorkQueue("HostPathDevice", partial(reconcile_device, fleet, guards), 2, STATUS_PAUSE_SECONDS)
-        policies = WorkQueue("TopologyPolicy", partial(reconcile_policy, fleet, scheduler), 2, STATUS_PAUSE_SECONDS)
+        nodes = WorkQueue("node", partial(reconcile_node, fleet), NODE_WORKERS)
+        devices = WorkQueue("HostPathDevice", partial(reconcile_device, fleet, guards), 2, self._device_pause)
+        policies = WorkQueue("TopologyPolicy", partial(reconcile_policy, fleet, scheduler), 2, self._policy_pause)
         fleet.node_changed.listeners.append(nodes.add)
         fleet.device_changed.listeners.append(devices.add)
         fleet.policy_changed.listeners.append(policies.add)
@@ -89,6 +90,14 @@ class Operator:
         # A policy also depends on whether status can be read at all, which no object announces.
         for name in self.fleet.policies.items:
             self.fleet.policy_changed(name)
+
+    def _device_pause(self, name: str) -> float:
+        tally = self.fleet.tallies.devices.get(name)
+        return status_pause(len(tally.waiting) if tally else 0)
+
+    def _policy_pause(self, name: str) -> float:
+        tally = self.fleet.tallies.policies.get(name)
+        return status_pause(len(tally.waiting) if tally else 0)
 
     def _daemon_sets(self) -> list[Json]:
         wishes = self.fleet.wishes

@@ -12,6 +12,8 @@ from hostfit.api.topologystatus import AgentInfo, Assignment, NodeDuties, Topolo
 
 # One object for each generation of each HostPathDevice, shared by all nodes.
 _assignments: WeakValueDictionary[tuple[str, int], Assignment] = WeakValueDictionary()
+# The same for those that are read, which may be of an older generation, or come before their HostPathDevice.
+_read: WeakValueDictionary[tuple[str, int], Assignment] = WeakValueDictionary()
 
 
 class Served(NamedTuple):
@@ -61,8 +63,9 @@ def assignment_of(device: HostPathDevice) -> Assignment:
 
 
 def _shared(assignment: Assignment) -> Assignment:
-    known = _assignments.get((assignment.uid, assignment.generation))
-    return known if known is not None and known == assignment else assignment
+    key = (assignment.uid, assignment.generation)
+    known = _assignments.get(key) or _read.setdefault(key, assignment)
+    return known if known == assignment else assignment
 
 
 def _served(report: ResourceReport) -> Served:

@@ -19,6 +19,7 @@ class WorkQueue:
     """Calls `reconcile(key)` for each added key: never twice at once for one key, and again after a failure.
 
     `pause` is the least time between two calls for one key, which merges a burst of changes into few writes.
+    It may be a function of the key.
     With `workers=None`, no key ever waits for another.
     """
 
@@ -28,7 +29,11 @@ class WorkQueue:
     failed: ClassVar[Counter[str]] = Counter()
 
     def __init__(
-        self, name: str, reconcile: Callable[[str], Awaitable[None]], workers: int | None = 1, pause: float = 0.0
+        self,
+        name: str,
+        reconcile: Callable[[str], Awaitable[None]],
+        workers: int | None = 1,
+        pause: float | Callable[[str], float] = 0.0,
     ) -> None:
         self.name = name
         self._reconcile = reconcile
@@ -89,8 +94,8 @@ class WorkQueue:
             self._failures.pop(key, None)
         except Exception as error:  # One bad object must not stop the others.
             self._retry(key, error)
-        if self._pause:
-            asyncio.get_running_loop().call_later(self._pause, self._release, key)
+        if pause := self._pause(key) if callable(self._pause) else self._pause:
+            asyncio.get_running_loop().call_later(pause, self._release, key)
         else:
             self._release(key)
 

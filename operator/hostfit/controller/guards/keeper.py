@@ -94,7 +94,7 @@ class Guards:
         fleet, known = self._fleet, self._built
         self._built = {}
         if any(map(has_guards, fleet.wishes.devices)):
-            serving = {assignment.name for state in fleet.states.values() for assignment in state.spec.resources}
+            serving = {name for name, tally in fleet.tallies.devices.items() if tally.selected > len(tally.conflicts)}
             for device in entitled(fleet.wishes.devices, serving):
                 key = (device.metadata.uid, device.metadata.generation)
                 self._built[key] = known.get(key) or admission_policies(device, fleet.namespace)

@@ -1,0 +1,122 @@
+"""Each resource's sums over the nodes, which a change of one node corrects without reading the others. Pure."""
+
+import heapq
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Literal
+
+from hostfit.api.conditions import SHOWN, some
+from hostfit.controller.node_state import NodeState, Outcome
+
+Sign = Literal[1, -1]
+"""Whether a node is counted in, or out again."""
+
+
+class Causes(dict[str, str]):
+    """The nodes that stand out in one way, each with its cause."""
+
+    def note(self, node: str, cause: str | None, sign: Sign) -> None:
+        if cause and sign > 0:
+            self[node] = cause
+        elif cause:
+            del self[node]
+
+    def nodes(self) -> str:
+        return some(heapq.nsmallest(SHOWN, self), total=len(self))
+
+
+def list_causes(*groups: Mapping[str, str], separator: str = "; ") -> str:
+    """The first few nodes, by group and then by name."""
+    first = [f"{node}: {group[node]}" for group in groups for node in heapq.nsmallest(SHOWN, group)]
+    return some(first, separator=separator, total=sum(map(len, groups)))
+
+
+@dataclass
+class DeviceTally:
+    selected: int = 0
+    served: int = 0
+    devices: int = 0
+    shares: int = 0
+    conflicts: Causes = field(default_factory=Causes)
+    """With the HostPathDevice that wins."""
+    refused: Causes = field(default_factory=Causes)
+    absent: Causes = field(default_factory=Causes)
+    down: Causes = field(default_factory=Causes)
+    failed: Causes = field(default_factory=Causes)
+    waiting: Causes = field(default_factory=Causes)
+    """Without those that are down or have failed."""
+
+    def count(self, node: str, outcome: Outcome, sign: Sign = 1) -> None:
+        self.selected += sign
+        self.conflicts.note(node, outcome.loses_to, sign)
+        if outcome.node_ready:
+            (self.failed if outcome.failed else self.waiting).note(node, outcome.waits_for, sign)
+        else:
+            self.down.note(node, "not Ready", sign)
+        if served := outcome.served:
+            self.served += sign
+            self.devices += sign * served.devices
+            self.shares += sign * served.shares
+            self.refused.note(node, served.refused, sign)
+            self.absent.note(node, served.absent, sign)
+
+
+@dataclass
+class PolicyTally:
+    """All but `overridden` count only the nodes that the policy governs."""
+
+    overridden: int = 0
+    governed: int = 0
+    ready: int = 0
+    devices: int = 0
+    live: Causes = field(default_factory=Causes)
+    disabled: Causes = field(default_factory=Causes)
+    waiting: Causes = field(default_factory=Causes)
+    waiting_for_disks: Causes = field(default_factory=Causes)
+
+    def count(self, node: str, state: NodeState, governs: bool, sign: Sign = 1) -> None:
+        if not governs:
+            self.overridden += sign
+            return
+        self.governed += sign
+        self.ready += sign * state.ready.holds
+        self.devices += sign * state.devices
+        if state.ready.reason == "Disabled":
+            self.disabled.note(node, state.ready.message, sign)
+        elif state.node_ready and not state.ready.holds:
+            self.waiting.note(node, state.ready.message, sign)
+        if state.node_ready:
+            self.live.note(node, "Ready", sign)
+            if state.disks and not state.disks.holds:
+                self.waiting_for_disks.note(node, state.disks.message, sign)
+
+
+class Tallies:
+    """By the resource's name. One that selects no node has no entry."""
+
+    def __init__(self) -> None:
+        self.devices: dict[str, DeviceTally] = {}
+        self.policies: dict[str, PolicyTally] = {}
+
+    def replace(self, node: str, old: NodeState | None, new: NodeState | None) -> tuple[list[str], list[str]]:
+        """Returns the HostPathDevices and the TopologyPolicies whose status may differ now."""
+        before, after = (state.outcomes if state else {} for state in (old, new))
+        devices = [name for name in before | after if before.get(name) != after.get(name)]
+        for name in devices:
+            device = self.devices.get(name) or self.devices.setdefault(name, DeviceTally())
+            if name in before:
+                device.count(node, before[name], -1)
+            if name in after:
+                device.count(node, after[name])
+            if not device.selected:
+                del self.devices[name]
+        policies = list({name for state in (old, new) if state for name in state.policies})
+        for name in policies:
+            policy = self.policies.get(name) or self.policies.setdefault(name, PolicyTally())
+            if old and name in old.policies:
+                policy.count(node, old, old.spec.policy == name, -1)
+            if new and name in new.policies:
+                policy.count(node, new, new.spec.policy == name)
+            if not (policy.governed or policy.overridden):
+                del self.policies[name]
+        return devices, policies

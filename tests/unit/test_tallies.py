@@ -1,0 +1,81 @@
+import random
+
+import pytest
+
+from hostfit.api.conditions import Finding
+from hostfit.api.topologystatus import NodeDuties
+from hostfit.controller.node_state import NodeState, Outcome
+from hostfit.controller.pacing import Hold, status_pause
+from hostfit.controller.reports import Served
+from hostfit.controller.tallies import Causes, Tallies, list_causes
+
+
+def random_state(rng):
+    up = rng.random() < 0.8
+    served = Served(
+        1, True, None, rng.randrange(3), rng.randrange(9), rng.choice(["", "gone"]), rng.choice([None, "x"])
+    )
+    outcomes = [
+        Outcome(up, served=served),
+        Outcome(up, loses_to="older"),
+        Outcome(up, waits_for=rng.choice("xy"), failed=rng.random() < 0.5),
+    ]
+    policies = tuple(rng.sample("pqr", rng.randrange(3)))
+    reason = rng.choice(["Reporting", "Disabled", "AgentMissing"])
+    return NodeState(
+        node_ready=up,
+        spec=NodeDuties(policy=next(iter(policies), None)),
+        ready=Finding("Ready", reason == "Reporting", reason, reason),
+        policies=policies,
+        outcomes={name: rng.choice(outcomes) for name in rng.sample("abc", rng.randrange(4))},
+        disks=rng.choice([None, Finding("DisksReady", False, "Scanning", "scanning")]),
+    )
+
+
+def counted_afresh(states):
+    tallies = Tallies()
+    for node, state in states.items():
+        tallies.replace(node, None, state)
+    return tallies
+
+
+def test_after_any_changes_the_tallies_are_those_of_a_fresh_count_and_each_change_is_named():
+    rng, tallies, states = random.Random(0), Tallies(), {}
+    for _ in range(2000):
+        node, state = f"node-{rng.randrange(5)}", random_state(rng) if rng.random() < 0.7 else None
+        before = counted_afresh(states)
+        named = tallies.replace(node, states.get(node), state)
+        states[node] = state
+        after = counted_afresh(states)
+        assert vars(tallies) == vars(after)
+        for old, new, names in zip(vars(before).values(), vars(after).values(), named, strict=True):
+            assert {name for name in old | new if old.get(name) != new.get(name)} <= set(names)
+        served = [o.served for s in states.values() if s for o in s.outcomes.values() if o.served]
+        assert sum(tally.shares for tally in tallies.devices.values()) == sum(item.shares for item in served)
+
+
+def test_messages_name_the_first_nodes_whatever_order_they_came_in():
+    late = Causes.fromkeys("edcba", "late")
+    assert late.nodes() == "a, b, c and 2 more"
+    assert list_causes({"z": "failed"}, late) == "z: failed; a: late; b: late and 3 more"
+    assert list_causes({}, {}) == ""
+
+
+@pytest.mark.parametrize(("waiting", "seconds"), [(0, 0.25), (25, 0.25), (100, 1), (5000, 5)])
+def test_status_pauses_longer_while_many_nodes_catch_up(waiting, seconds):
+    assert status_pause(waiting) == seconds
+
+
+@pytest.mark.parametrize(("nodes", "seconds"), [(0, 0), (2, 0.01), (5000, 1)])
+def test_one_edit_holds_a_small_cluster_hardly_at_all(nodes, seconds):
+    hold = Hold()
+    hold.extend(0, nodes)
+    assert hold.until == seconds
+
+
+def test_endless_edits_leave_the_nodes_half_of_the_time():
+    hold, held = Hold(), []
+    for now in range(40):
+        hold.extend(now, 1000)
+        held.append(hold.until > now)
+    assert held == ([True] * 10 + [False] * 10) * 2
