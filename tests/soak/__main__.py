@@ -29,6 +29,8 @@ def churn(kit, workload, rng, seconds):
     next_fault = began + FAULT_SECONDS
     while (share := (time.monotonic() - began) / seconds) < 1:
         workload.step()
+        # A fault can thus fall in any stage of the step's pod.
+        time.sleep(rng.uniform(0, 2 * STEP_SECONDS))
         counts["overbooked"] += checks.is_overbooked(kit.lab)
         if share > MEASURING_FROM and early is None:
             early = wait_for("all our processes", lambda: checks.memory(kit), 120, ignore=(LabError, OSError))
@@ -37,7 +39,6 @@ def churn(kit, workload, rng, seconds):
             counts[name] += fault(kit, rng)
             say(f"{share:4.0%} {name}; {counts['pods']} pods so far")
             next_fault = time.monotonic() + FAULT_SECONDS * rng.uniform(0.5, 1.5) * (1 if share < KILLING else 2)
-        time.sleep(STEP_SECONDS)
     return early, checks.memory(kit)
 
 

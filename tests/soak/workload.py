@@ -40,7 +40,7 @@ class Workload:
                 attach_loop(kit, node, "16M", link=f"/dev/disk/by-id/soak-{number}")
         pools = [pool("scratch", "Directory", SCRATCH), pool("raw", "Device", "/dev/disk/by-id/soak-*")]
         self.lab.apply(storage_class("scratch"), storage_class("raw"))
-        # Files, since a lock on one holds across containers.
+        # Files, so that a holder can sign its own and see whether another does.
         sticks = device("stick", {"path": f"{STICKS}/*", "type": "File", "containerPath": "/stick"})
         kit.ready(policy("soak", storagePools=pools), sticks)
 
@@ -108,7 +108,7 @@ class Workload:
     def _add_pod(self):
         limits, script = self._limits(6), f"sleep {self.rng.randint(1, 8)} & wait"
         if self.rng.random() < 0.4:
-            limits[STICK], script = 1, f"exec 3</stick; flock -n 3 || exit 41; {script}"
+            limits[STICK], script = 1, f'hostname >/stick; {script}; [ "$(cat /stick)" = "$(hostname)" ] || exit 41'
         self._start(pod(self._name("pod"), limits, _STOPS + script, schedulerName="hostfit"))
 
     def _start(self, item, **labels):

@@ -44,9 +44,9 @@ def claim(name, size, on="", uid=None, **spec):
     return msgspec.convert(claim_manifest(name, size, on, uid, **spec), Claim)
 
 
-def volume(name, size, on, disk, phase="Bound"):
+def volume(name, size, on, disk, phase="Bound", **spec):
     marks = {PROVISIONED_BY: PROVISIONER, VOLUME_NODE: on, VOLUME_DISK: disk}
-    spec = {"capacity": {"storage": size}, "persistentVolumeReclaimPolicy": "Delete"}
+    spec = {"capacity": {"storage": size}, "persistentVolumeReclaimPolicy": "Delete"} | spec
     manifest = {"metadata": {"name": name, "annotations": marks}, "spec": spec, "status": {"phase": phase}}
     return msgspec.convert(manifest, PersistentVolume)
 

@@ -5,7 +5,7 @@ import pytest
 
 from hostfit.agent.balance import balance
 from hostfit.agent.capacity import build_capacity
-from hostfit.agent.ledger import holdings
+from hostfit.agent.ledger import holdings, is_starting
 from hostfit.api.builtin import Pod
 from hostfit.host.checkpoints import CheckpointError, read_checkpoints
 from hostfit.host.kubelet_config import settings_from_config
@@ -111,3 +111,11 @@ def test_unusual_hardware(capacity):
 def test_a_checkpoint_in_another_format_is_an_error_and_no_guess(capacity):
     with pytest.raises(CheckpointError, match="cpu_manager_state cannot be read"):
         capacity({}, cpu={"entries": {"pod": "1-4"}})
+
+
+@pytest.mark.parametrize(
+    ("own", "listed", "starting"), [("agent", [], True), ("agent", ["agent"], False), ("unknown", [], False)]
+)
+def test_a_kubelet_that_lists_not_even_the_agent_is_starting(own, listed, starting):
+    pods = [wire.PodResources(namespace="d", name=name) for name in listed]
+    assert is_starting(api_pods(agent="Running"), own, pods) == starting

@@ -26,7 +26,7 @@ def user(*claims, cpus="100m", uid="pod"):
 
 
 def answers(register, pod, *nodes):
-    found = Answers(register.accounts).of(pod, nodes, register.needs(pod))
+    found = register.answers(Answers(register.accounts), pod, nodes)
     return [one.block if isinstance(one, Obstacle) else one for one in found.values()]
 
 
@@ -36,7 +36,7 @@ def fits(register, pod, node="n"):
 
 def reserved(register, one, node="n"):
     """Stores the orders in the node's report, as the provisioner does."""
-    orders = reserve(node, *reserved_together(one, NODE, register), register, 0)
+    orders = reserve(node, *reserved_together(one, node, register), register, 0)
     if not isinstance(orders, Obstacle):
         old = register.accounts.nodes[node].report.disks
         named = [order.model_copy(update={"id": order.volume}) for order in orders]
@@ -152,6 +152,26 @@ def test_a_retry_on_another_node_gets_that_nodes_disk():
     reserved(register, one)
     register.set_claim(one, moved := claim("a", 60, on="m"))
     assert [order.disk for order in reserved(register, moved, "m")] == ["y"]
+
+
+@pytest.mark.parametrize(("modes", "serves"), [(["ReadWriteOnce"], True), (["ReadWriteOncePod"], False)])
+def test_a_free_volume_serves_a_claim_on_its_own_node_alone(modes, serves):
+    one = claim("a", 60, accessModes=["ReadWriteOnce"])
+    free = volume("old", 60, "n", "x", "Available", storageClassName="local", accessModes=modes)
+    register = register_of(report("m", disk("y", 10)), report("n", disk("x", 60)), one, free)
+    on_m, on_n = answers(register, user(one), "m", "n")
+    assert (on_m, isinstance(on_n, int)) == (Block.NO_DISK, serves)
+
+
+@pytest.mark.parametrize(("disks", "is_kept"), [("xy", True), ("y", False)])
+def test_an_undo_that_fails_is_dropped_only_with_its_disk(disks, is_kept):
+    register = register_of(report("n", disk("x", 100)), one := claim("a", 60, on="n"))
+    reserved(register, one)
+    register.set_claim(one, claim("a", 60))
+    [undo] = steps_at(register, 1).orders
+    spaces = (disk(name, 100) for name in disks)
+    register.accounts.set_report("n", report("n", *spaces, orders=(undo,), results={undo.id: "I/O error"}))
+    assert steps_at(register, 2).orders == [undo] * is_kept
 
 
 def test_reservations_expire():

@@ -118,7 +118,7 @@ class Provisioner:
             yield
             world.volumes.pop(wiped.metadata.name, None)
         for one in list(self.register.unserved_among(self.register.selected_on(node)))[:1]:
-            pod, claims = reserved_together(one, NODE, self.register)
+            pod, claims = reserved_together(one, node, self.register)
             if all(other.selected_node == node for other in claims):
                 orders, known = reserve(node, pod, claims, self.register, world.now), self.cache["reports"][node]
                 if not isinstance(orders, Obstacle):

@@ -63,14 +63,8 @@ class Operator:
         ]
         self._watched += [child.informer for child in children]
         self._relists = WorkQueue("list", self._relist, workers=2, pause=0.05)
-        self._queues = [
-            nodes,
-            devices,
-            policies,
-            targets.queue,
-            scheduler.upgrades,
-            *(child.queue for child in children),
-        ]
+        self._queues = [nodes, devices, policies, targets.queue, *(child.queue for child in children)]
+        self._upgrades = scheduler.upgrades
 
     @property
     def informers(self) -> list[Informer[Any]]:
@@ -114,6 +108,7 @@ class Operator:
             for plural in self.users_kinds:
                 self._relists.add(plural)
             tasks.create_task(self._relists.run())
+            tasks.create_task(self._upgrades.run())
             for informer in self._watched:
                 tasks.create_task(informer.run())
             # Acting on half a picture would delete children that are still wanted.

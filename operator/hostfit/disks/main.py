@@ -13,7 +13,7 @@ from hostfit.kube.access import Access
 from hostfit.kube.client import Client
 from hostfit.kube.informer import Informer
 from hostfit.kube.metrics import cluster_registry, metrics_route
-from hostfit.kube.probes import probe_app, serving
+from hostfit.kube.probes import dead_watches, probe_app, serving
 from hostfit.kube.queue import WorkQueue
 from hostfit.kube.status import write_status
 
@@ -56,7 +56,9 @@ async def run(access: Access, options: Options, stopping: asyncio.Event) -> None
             fieldSelector=f"metadata.name={options.node}",
         )
         # Restarting would bring neither the API server nor a disk back, and would start a wipe over.
-        probes = probe_app(lambda: None, lambda: None if has_reported else "no report is written yet")
+        probes = probe_app(
+            lambda: None, lambda: dead_watches([statuses]) if has_reported else "no report is written yet"
+        )
         metrics = cluster_registry(client, [statuses], lambda: disk_metrics(keeper.report(options.pod_uid)))
         probes.router.add_get("/metrics", metrics_route(metrics))
         async with serving(probes, options.port), asyncio.TaskGroup() as tasks:

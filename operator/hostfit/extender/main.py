@@ -44,6 +44,7 @@ async def run(access: Access, options: Options, tls: ssl.SSLContext | None, stop
             gc.freeze()
             waker.wake_all(options.scheduler_name)
             if leader:
+                leader.on_elected.append(lambda: waker.wake_all(options.scheduler_name))
                 await provision(watches, answers, leader)
 
         host, port = options.address()

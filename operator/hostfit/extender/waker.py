@@ -40,7 +40,7 @@ class Waker:
         self._waiting.pop(pod.uid, None)
 
     def wake_all(self, scheduler: str) -> None:
-        """After a restart, which nodes refused which pod is not known."""
+        """After a restart or a takeover, which nodes refused which pod is not known."""
         pods = self._watches.pods.items.values()
         self._owed |= {pod.uid: pod for pod in pods if pod.unschedulable and pod.scheduler == scheduler}
         self.queue.add()
