@@ -297,7 +297,7 @@ spec:
                     - Evict
                     type: string
                   after:
-                    default: 30s
+                    default: "30s"
                     description: 'How long the device must stay lost before an eviction. Default: 30s.'
                     maxLength: 32
                     x-kubernetes-int-or-string: true

@@ -7,6 +7,7 @@ import yaml
 
 from hostfit import __version__
 from hostfit.api.base import Json
+from hostfit.api.yaml_text import to_documents
 from hostfit.cli import bundle
 from hostfit.cli.manifests import IMAGE_PATTERN
 
@@ -142,5 +143,5 @@ def render() -> dict[str, str]:
         "Chart.yaml": HEADER + yaml.safe_dump(chart, sort_keys=False, width=116),
         "values.yaml": HEADER + "\n".join(_defaults(values)) + "\n",
         "values.schema.json": json.dumps(schema, indent=2) + "\n",
-        **{f"generated/{name}.yaml": HEADER + bundle.dump(objects) for name, objects in groups.items()},
+        **{f"generated/{name}.yaml": HEADER + to_documents(objects) for name, objects in groups.items()},
     }

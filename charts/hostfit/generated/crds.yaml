@@ -58,7 +58,7 @@ spec:
             description: The cluster, and which pods may go there.
             properties:
               burstAfter:
-                default: 10s
+                default: "10s"
                 description: How long a pod stays unschedulable here first.
                 maxLength: 32
                 x-kubernetes-int-or-string: true
@@ -109,7 +109,7 @@ spec:
                     - Fail
                     type: string
                   after:
-                    default: 5m
+                    default: "5m"
                     description: How long an outage must last before the action is taken.
                     maxLength: 32
                     x-kubernetes-int-or-string: true
@@ -496,7 +496,7 @@ spec:
                     - Evict
                     type: string
                   after:
-                    default: 30s
+                    default: "30s"
                     description: 'How long the device must stay lost before an eviction. Default: 30s.'
                     maxLength: 32
                     x-kubernetes-int-or-string: true

@@ -74,9 +74,9 @@ spec:
           timeoutSeconds: 5
         resources:
           limits:
-            memory: 512Mi
+            memory: "512Mi"
           requests:
-            memory: 100Mi
+            memory: "100Mi"
         securityContext:
           allowPrivilegeEscalation: false
           capabilities:

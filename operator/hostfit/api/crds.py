@@ -1,9 +1,6 @@
 """The CustomResourceDefinitions, generated from the models."""
 
 from dataclasses import dataclass
-from typing import Any
-
-import yaml
 
 from hostfit.api import kinds
 from hostfit.api.base import Json, Resource
@@ -12,6 +9,7 @@ from hostfit.api.hostpathdevice import HostPathDevice
 from hostfit.api.names import GROUP, NAME_LABEL, VERSION
 from hostfit.api.topologypolicy import TopologyPolicy
 from hostfit.api.topologystatus import TopologyStatus
+from hostfit.api.yaml_text import to_yaml
 
 HEADER = "# Generated from hostfit.api by `make generate`. Do not edit.\n"
 
@@ -173,11 +171,6 @@ def manifest(definition: Definition) -> Json:
     }
 
 
-class _Dumper(yaml.SafeDumper):
-    def ignore_aliases(self, data: Any) -> bool:
-        return True
-
-
 def render() -> dict[str, str]:
     """The files of crds/, by name."""
     files = {f"{definition.kind.plural}.yaml": manifest(definition) for definition in DEFINITIONS}
@@ -186,4 +179,4 @@ def render() -> dict[str, str]:
         "kind": "Kustomization",
         "resources": sorted(files),
     }
-    return {name: HEADER + yaml.dump(content, Dumper=_Dumper, width=116) for name, content in files.items()}
+    return {name: HEADER + to_yaml(content) for name, content in files.items()}

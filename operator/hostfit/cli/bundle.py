@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable, Iterator
 from pathlib import Path
-from typing import Any
 
 import yaml
 
@@ -38,15 +37,6 @@ def install_objects(image: str | None = None, *, multicluster: bool = False) -> 
             if image and container["image"].startswith(f"{IMAGE_NAME}:"):
                 container["image"] = image
     return objects
-
-
-def dump(objects: Iterable[Json]) -> str:
-    return "".join("---\n" + yaml.dump(item, Dumper=_Dumper, width=116) for item in objects)
-
-
-class _Dumper(yaml.SafeDumper):
-    def ignore_aliases(self, data: Any) -> bool:
-        return True
 
 
 def _in_order(objects: Iterable[Json]) -> list[Json]:

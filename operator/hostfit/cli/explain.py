@@ -25,7 +25,8 @@ def explain(
     """Tell for each node whether a pod fits, in which zones, or what is short."""
     from hostfit.api.base import Json
     from hostfit.cli.cluster import with_cluster
-    from hostfit.cli.explanation import answers_to, print_answer
+    from hostfit.cli.explanation import answers_to
+    from hostfit.cli.explanation_text import print_answer
     from hostfit.cli.subjects import subject_named, subjects_in
     from hostfit.cli.terminal import print_json
     from hostfit.kube.client import Client

@@ -1,4 +1,4 @@
-"""Gathers the answers of `explain` as JSON, and lays that out for people."""
+"""Gathers the answers of `explain` as JSON."""
 
 import sys
 from collections.abc import Callable, Iterator, Sequence
@@ -12,15 +12,14 @@ from hostfit.api.builtin import decode_pod
 from hostfit.api.conditions import some
 from hostfit.api.cpuset import parse_cpuset
 from hostfit.api.names import SCHEDULER_NAME, TARGET
-from hostfit.api.quantity import format_bytes
 from hostfit.api.selector import LabelSelector
 from hostfit.api.topologystatus import TopologyStatus
 from hostfit.cli.claims import plans_of, read_listing
 from hostfit.cli.cluster import list_ours, read_statuses
 from hostfit.cli.simulation import refusal_json
 from hostfit.cli.subjects import Subject
-from hostfit.cli.target_answers import remote_place, target_answers, target_rows
-from hostfit.cli.terminal import print_table, printable
+from hostfit.cli.target_answers import remote_place, target_answers
+from hostfit.cli.terminal import printable
 from hostfit.core import stock
 from hostfit.core.admission import Refusal
 from hostfit.core.claimplans import Listing, Plans
@@ -197,69 +196,3 @@ async def _whereabouts(client: Client, subject: Subject) -> Json:
                 ]
                 bound["holds"].insert(0, {"name": "cpu", "zones": zones, "amount": len(cpus), "cpus": pod.cpus})
     return bound
-
-
-def print_answer(answer: Json) -> None:
-    title = f"{answer['kind']} {answer['namespace']}/{answer['name'] or '(unnamed)'}"
-    if "bound" in answer:
-        lines, rows = list(_bound_lines(title, answer["bound"])), []
-    else:
-        lines, rows = [_headline(title, answer)], [row for group in answer["groups"] for row in _rows(group)]
-    print("\n".join(map(printable, lines)))
-    if rows:
-        print_table([["NODES", "FITS", "DETAIL"], *rows])
-    if answer.get("targets"):
-        print_table(list(target_rows(answer["targets"])))
-    elif "targets" in answer:
-        print("Note: it may go to another cluster, but there is no ClusterTarget.")
-    for note in answer["notes"]:
-        print(f"Note: {printable(note)}.")
-
-
-def _headline(title: str, answer: Json) -> str:
-    fitting = sum(len(group["nodes"]) for group in answer["groups"] if group["fits"])
-    where = f"fits on {fitting} of {sum(len(group['nodes']) for group in answer['groups'])} nodes."
-    line = f"{title} {where}"
-    if not (replicas := answer.get("replicas")):
-        return line
-    wanted, placed, fit = replicas["wanted"], replicas["placed"], replicas["fit"]
-    if not placed:
-        return f"{line} {fit} of {wanted} replicas would fit."
-    if placed >= wanted:
-        return f"{title} has all its replicas placed. One more {where}"
-    return f"{line} {placed} of {wanted} replicas are placed, and {fit} more would fit."
-
-
-def _rows(group: Json) -> Iterator[list[str]]:
-    details, verdict = group["reasons"], "not yet" if group.get("unsettled") else "no"
-    if group["fits"]:
-        verdict = f"yes ({group['replicas']})" if "replicas" in group else "yes"
-        places = [f"{one['name']} in {_zones(one['zones'])}" for one in group["containers"] if one["zones"]]
-        details = [", ".join(places) or "tied to no zone"]
-        for one in group["claims"]:
-            details.append(
-                f"claim {one['name']} {'gets' if one['new'] else 'is on'} {one['disk']} of pool {one['pool']}"
-            )
-    yield [some(group["nodes"], 3), verdict, details[0]]
-    yield from (["", "", detail] for detail in details[1:])
-
-
-def _zones(zones: Sequence[int]) -> str:
-    return f"zone{'s' * (len(zones) > 1)} {'+'.join(map(str, zones))}" if zones else "no zone"
-
-
-def _bound_lines(title: str, bound: Json) -> Iterator[str]:
-    yield f"{title} is bound to {bound['node']} ({bound['phase']})."
-    if "reason" in bound:
-        yield f"{bound['reason']}: {bound['message']}"
-    if remote := bound.get("remote"):
-        yield f"It runs in {remote['target']} as {remote['namespace']}/{remote['name']}."
-        yield f"It left because: {remote['leftBecause']}"
-    elif bound["holds"] is None:
-        yield "No report of that node includes it, so what it holds is unknown."
-    elif not bound["holds"]:
-        yield "It holds no exclusive CPU, pinned memory or device."
-    for held in bound["holds"] or ():
-        in_bytes = held["name"] == "memory" or held["name"].startswith("hugepages-")
-        amount, which = (format_bytes if in_bytes else str)(held["amount"]), held.get("cpus")
-        yield f"It holds {amount} {held['name']}{f' ({which})' if which else ''} in {_zones(held['zones'])}."

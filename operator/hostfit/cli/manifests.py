@@ -29,6 +29,7 @@ def manifests(
     ] = False,
 ) -> None:
     """Print the install, for `kubectl apply --server-side -f -`."""
-    from hostfit.cli.bundle import dump, install_objects
+    from hostfit.api.yaml_text import to_documents
+    from hostfit.cli.bundle import install_objects
 
-    sys.stdout.write(dump(install_objects(checked_image(image), multicluster=multicluster)))
+    sys.stdout.write(to_documents(install_objects(checked_image(image), multicluster=multicluster)))

@@ -64,10 +64,10 @@ def snapshot(
     context: Context = None,
 ) -> None:
     """Print a live node as a scenario for `simulate`."""
-    import yaml
     from pydantic import ValidationError
 
     from hostfit.api.base import explain
+    from hostfit.api.yaml_text import to_yaml
     from hostfit.cli.cluster import read_statuses, with_cluster
     from hostfit.cli.terminal import print_json, printable
     from hostfit.core.scenario import scenario_node
@@ -85,6 +85,6 @@ def snapshot(
     except ValidationError as error:
         raise HostfitError(f"{node} cannot be written as a scenario: {explain(error)}") from error
     if output is SnapshotFormat.YAML:
-        print(yaml.safe_dump(scenario, sort_keys=False, default_flow_style=None), end="")
+        print(to_yaml(scenario, sort_keys=False, default_flow_style=None), end="")
     else:
         print_json(scenario)

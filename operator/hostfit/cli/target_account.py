@@ -29,9 +29,9 @@ def target_account(
     import base64
 
     import msgspec
-    import yaml
 
     from hostfit.api import kinds, names
+    from hostfit.api.yaml_text import to_yaml
     from hostfit.cli.cluster import with_cluster
     from hostfit.core.remote.account import ACCOUNTS_NAMESPACE, account_objects
     from hostfit.kube.client import Client
@@ -77,6 +77,6 @@ def target_account(
             "contexts": [{"name": "target", "context": {"cluster": "target", "user": name}}],
             "current-context": "target",
         }
-        print(yaml.safe_dump(config, sort_keys=False), end="")
+        print(to_yaml(config, sort_keys=False), end="")
 
     with_cluster(kubeconfig, context, make)

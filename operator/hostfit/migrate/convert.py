@@ -4,28 +4,13 @@ import re
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 
-import yaml
-
 from hostfit.api.base import Json
 from hostfit.api.documents import DocumentError
 from hostfit.api.names import GROUP
+from hostfit.api.yaml_text import to_documents
 from hostfit.migrate import generic, hostpath, smarter
 from hostfit.migrate.sources import Peer, find_sources
 from hostfit.migrate.value import parse
-
-
-class _Dumper(yaml.SafeDumper):
-    def ignore_aliases(self, data: object) -> bool:
-        return True
-
-
-def _text(dumper: _Dumper, text: str) -> yaml.ScalarNode:
-    # kubectl takes more for a number or a truth value than PyYAML does, such as 0e12, 0800 and y.
-    risky = re.match(r"[-+.0-9]|[yYnN]$", text)
-    return dumper.represent_scalar("tag:yaml.org,2002:str", text, '"' if risky else None)
-
-
-_Dumper.add_representer(str, _text)
 
 
 @dataclass(frozen=True)
@@ -34,7 +19,7 @@ class Result:
     warnings: list[str]
 
     def to_yaml(self) -> str:
-        return yaml.dump_all(self.objects, Dumper=_Dumper, sort_keys=False, explicit_start=True)
+        return to_documents(self.objects, sort_keys=False)
 
 
 def convert(
