@@ -8,6 +8,8 @@ imagePullSecrets:
 resources:
   requests: {cpu: 50m}
   limits: {memory: 1Gi}
+nodeSelector:
+  node-role.kubernetes.io/control-plane: ""
 tolerations:
   - {key: node-role.kubernetes.io/control-plane, operator: Exists, effect: NoSchedule}
 kubelet:

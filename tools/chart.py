@@ -69,6 +69,11 @@ def _values(deployment: Json) -> Json:
         "resources": Value(
             container["resources"], "The operator's.", _object({"requests": _AMOUNTS, "limits": _AMOUNTS})
         ),
+        "nodeSelector": Value(
+            {},
+            "The labels of the nodes for the operator and the scheduler.",
+            {"type": "object", "additionalProperties": {"type": "string"}},
+        ),
         "tolerations": Value(
             [],
             "For the operator and the scheduler. Agents tolerate every taint.",

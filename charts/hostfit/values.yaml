@@ -16,6 +16,8 @@ resources:
     memory: 512Mi
   requests:
     memory: 100Mi
+# The labels of the nodes for the operator and the scheduler.
+nodeSelector: {}
 # For the operator and the scheduler. Agents tolerate every taint.
 tolerations: []
 kubelet:

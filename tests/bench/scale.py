@@ -41,6 +41,7 @@ POOL = "example.com/pool"
 class Figures:
     seconds: float = 0
     bare_seconds: float = 0
+    empty_mib: float = 0
     peak_mib: float = 0
     idle_writes: int = 0
     change_writes: float = 0
@@ -93,6 +94,7 @@ class Trial:
         async with asyncio.TaskGroup() as tasks:
             helpers = [tasks.create_task(part.run()) for part in (self._agents, self._devices, self._policies)]
             async with self._operator():
+                self.figures.empty_mib = peak_mib(self._process.pid)
                 writes = await self._converge()
                 await self._change_one_node()
             # One that starts on a full cluster reads it all at once, and must find nothing to do.
@@ -211,7 +213,8 @@ def rows(few, many):
     )
     yield Row(f"One node changes: CPU, beside {FEW} nodes", "ms", TimesPeer(1.5), many.change_cpu_ms, few.change_cpu_ms)
     yield Row(f"Time to converge, beside {FEW} nodes", "s", TimesPeer(MANY / FEW), many.seconds, few.seconds)
-    yield Row(f"Peak memory, beside {FEW} nodes", "MiB", TimesPeer(MANY / FEW), many.peak_mib, few.peak_mib)
+    growths = (figures.peak_mib - figures.empty_mib for figures in (many, few))
+    yield Row(f"Memory for the resources, beside {FEW} nodes", "MiB", TimesPeer(MANY / FEW), *growths)
     yield Row("Time to converge, beside the bare writes", "s", TimesPeer(3), many.seconds, many.bare_seconds)
 
 

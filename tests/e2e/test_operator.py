@@ -151,6 +151,44 @@ def test_what_is_added_to_a_child_is_taken_away(lab, kit):
     wait_for("the ConfigMap", lambda: "extra" not in lab.get("cm", "hostfit-scheduler", NAMESPACE)["data"], 10)
 
 
+def test_an_edited_policy_is_not_ready_until_its_nodes_have_the_edit(lab, kit):
+    def refused():
+        return lab.kubectl("label", "ts/node-1", "a=b", "--dry-run=server", check=False).returncode
+
+    kit.ready(policy("edited", node="node-1"))
+    kit.wait_condition("ts", "node-1")
+    rule = {
+        "apiGroups": ["hostfit.io"],
+        "apiVersions": ["*"],
+        "operations": ["UPDATE"],
+        "resources": ["topologystatuses"],
+    }
+    specs = {
+        "ValidatingAdmissionPolicy": {
+            "matchConstraints": {"resourceRules": [rule]},
+            "validations": [{"expression": "false"}],
+        },
+        "ValidatingAdmissionPolicyBinding": {"policyName": "freeze", "validationActions": ["Deny"]},
+    }
+    for kind, spec in specs.items():
+        kit.later(lab.delete, kind, "freeze")
+        lab.apply(
+            {
+                "apiVersion": "admissionregistration.k8s.io/v1",
+                "kind": kind,
+                "metadata": {"name": "freeze"},
+                "spec": spec,
+            }
+        )
+    wait_for("the freeze", refused)
+
+    lab.apply(policy("edited", node="node-1", scheduling={"strategy": "MostAllocated"}))
+    kit.wait_condition("tp", "edited", status="False", timeout=10)
+    lab.delete("ValidatingAdmissionPolicyBinding", "freeze")
+    kit.wait_condition("tp", "edited")
+    assert lab.get("ts", "node-1")["spec"]["scheduling"]["strategy"] == "MostAllocated"
+
+
 def test_the_accounts_have_no_broad_rights(lab):
     denied = {
         "hostfit-agent": ["get nodes --subresource=proxy", "patch topologystatuses", "patch nodes", "get secrets"],

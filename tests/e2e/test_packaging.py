@@ -58,6 +58,7 @@ def test_each_value_reaches_the_operator(lab):
     (container,) = spec["containers"]
     assert (spec["tolerations"], spec["imagePullSecrets"]) == (values["tolerations"], [{"name": "registry"}])
     assert container["image"] == f"registry.example.com/hostfit:1.10@{digest}"
+    assert spec["nodeSelector"] == {"kubernetes.io/os": "linux", "node-role.kubernetes.io/control-plane": ""}
     assert container["imagePullPolicy"] == "Always"
     assert (container["resources"]["requests"]["cpu"], container["resources"]["limits"]["memory"]) == ("50m", "1Gi")
     assert {variable["name"]: variable.get("value") for variable in container["env"]}.items() >= {

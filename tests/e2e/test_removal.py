@@ -111,12 +111,13 @@ def test_everything_is_pruned_at_once_and_installed_again(lab, kit, restored, tm
 
 def install_and_upgrade_with_helm(lab, kit):
     toleration = {"key": "example.com/system", "operator": "Exists"}
-    values = {"tolerations": [toleration]}
+    values = {"tolerations": [toleration], "nodeSelector": {"kubernetes.io/hostname": "node-1"}}
     helm(lab, "install", *RELEASE, CHART, "--wait", values=values)
     assert lab.get("Deployment", "hostfit-operator", NAMESPACE)["status"]["availableReplicas"]
     lab.apply(policy("none", nodeSelector={"matchLabels": {"example.com/absent": "yes"}}))
     scheduler = wait_for("the scheduler", lambda: lab.get("Deployment", "hostfit-scheduler", NAMESPACE))
     assert toleration in scheduler["spec"]["template"]["spec"]["tolerations"]
+    assert scheduler["spec"]["template"]["spec"]["nodeSelector"]["kubernetes.io/hostname"] == "node-1"
 
     # As if the last release had had a CRD without short names.
     lab.patch("crd", "hostpathdevices.hostfit.io", {"spec": {"names": {"shortNames": None}}})

@@ -7,22 +7,35 @@ import pytest
 from tests.e2e.kit import device, pod
 from tests.e2e.scheduling import burst, wait_empty, wait_outcome
 from tests.lab import build
+from tests.lab.api import has_condition
 from tests.lab.install import NAMESPACE
 from tests.lab.shell import wait_for
 
 pytestmark = pytest.mark.made_up_hardware
 
+DEAD = "dead"
 
-def test_rolling_everything_to_a_new_image_disturbs_no_pod(lab, kit):
+
+def add_dead_node(lab, kit):
+    def remove():
+        lab.delete("Node", DEAD)
+        if stuck := kit.agents().get(DEAD):
+            lab.delete("Pod", stuck["metadata"]["name"], NAMESPACE, grace=0)
+
+    kit.later(remove)
+    lab.apply({"apiVersion": "v1", "kind": "Node", "metadata": {"name": DEAD}})
+    wait_for("its agent pod", lambda: DEAD in kit.agents())
+
+
+def test_rolling_everything_to_a_new_image_passes_a_dead_node_and_disturbs_no_pod(lab, kit):
     def roll_to(name):
         def reached():
             pods = [item for component in ("operator", "agent", "scheduler") for item in kit.pods_of(component)]
+            pods = [item for item in pods if item["spec"].get("nodeName") != DEAD and has_condition(item, "Ready")]
             return len(pods) == 6 and all(item["spec"]["containers"][0]["image"] == name for item in pods)
 
         lab.kubectl("set", "image", "-n", NAMESPACE, "deployment/hostfit-operator", f"operator={name}")
         wait_for(f"every pod to have {name}", reached, 90)
-        for component in ("operator", "agent", "scheduler"):
-            kit.wait_pods(component, 2)
 
     old = build.hostfit_image()
     new = dataclasses.replace(old, name="localhost/hostfit:next")
@@ -33,13 +46,15 @@ def test_rolling_everything_to_a_new_image_disturbs_no_pod(lab, kit):
     before = lab.get("Pod", "holder")
 
     kit.later(roll_to, old.name)
+    add_dead_node(lab, kit)
     roll_to(new.name)
     kit.wait_condition("hpd", "zero")
     assert lab.get("Pod", "holder") == before
     assert kit.run(pod("next", {"hostfit.io/zero": 1}, "ls /dev/held", schedulerName="hostfit")) == "/dev/held\n"
 
 
-def test_the_standby_scheduler_takes_over_with_the_reservations(lab, kit):
+@pytest.mark.parametrize("hung", ["kube-scheduler", "extender"])
+def test_the_standby_scheduler_takes_over_with_the_reservations(lab, kit, hung):
     wait_empty(lab)
     kit.stop_operator()
     for node in lab.default_nodes:
@@ -47,9 +62,9 @@ def test_the_standby_scheduler_takes_over_with_the_reservations(lab, kit):
     lab.apply(*burst(3))
     wait_outcome(lab, 3, 0)
     leader = kit.leader("scheduler")
-    for container in ("kube-scheduler", "extender"):
-        kit.signal("scheduler", container, "SIGSTOP", only=leader)
+    kit.signal("scheduler", hung, "SIGSTOP", only=leader)
     lab.apply(*burst(5, first=3))
     wait_outcome(lab, 4, 4, timeout=30)
     assert kit.leader("scheduler")["metadata"]["uid"] != leader["metadata"]["uid"]
+    kit.signal("scheduler", hung, "SIGCONT", only=leader)
     kit.restart(leader)

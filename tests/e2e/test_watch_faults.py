@@ -120,6 +120,7 @@ def test_one_operator_writes_at_a_time_through_a_bad_start_a_stall_and_a_pause(c
         first = stack.enter_context(operator(one, "first"))
         for status in (429, 500, None):
             wait_for("a refusal", lambda seen=one.refused: one.refused > seen, 20)
+            assert [status_of(first.port, path) for path in ("/healthz", "/readyz")] == [200, 503]
             one.status = status
         kit.ready(device("early", "/dev/null"))
         second = stack.enter_context(operator(two, "second"))

@@ -7,7 +7,7 @@ from hostfit.api.topologystatus import NodeDuties
 from hostfit.controller.node_state import NodeState, Outcome
 from hostfit.controller.pacing import Hold, status_pause
 from hostfit.controller.reports import Served
-from hostfit.controller.tallies import Causes, Tallies, list_causes
+from hostfit.controller.tallies import Causes, Rollout, Tallies, list_causes
 
 
 def random_state(rng):
@@ -48,10 +48,17 @@ def test_after_any_changes_the_tallies_are_those_of_a_fresh_count_and_each_chang
         states[node] = state
         after = counted_afresh(states)
         assert vars(tallies) == vars(after)
-        for old, new, names in zip(vars(before).values(), vars(after).values(), named, strict=True):
+        for old, new, names in zip(
+            (before.devices, before.policies), (after.devices, after.policies), named, strict=True
+        ):
             assert {name for name in old | new if old.get(name) != new.get(name)} <= set(names)
         served = [o.served for s in states.values() if s for o in s.outcomes.values() if o.served]
         assert sum(tally.shares for tally in tallies.devices.values()) == sum(item.shares for item in served)
+
+
+@pytest.mark.parametrize(("live", "down", "limit"), [(0, 0, 1), (19, 0, 1), (2, 3, 4), (1000, 7, 107)])
+def test_a_rollout_has_room_for_dead_nodes_and_a_tenth_of_the_others(live, down, limit):
+    assert Rollout(live, down).max_unavailable == limit
 
 
 def test_messages_name_the_first_nodes_whatever_order_they_came_in():

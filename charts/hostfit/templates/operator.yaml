@@ -9,6 +9,7 @@
 {{- $_ = set $container "imagePullPolicy" .Values.image.pullPolicy }}
 {{- $_ = set $container "resources" (.Values.resources | default dict) }}
 {{- with .Values.imagePullSecrets }}{{ $_ = set $pod "imagePullSecrets" . }}{{ end }}
+{{- range $label, $value := .Values.nodeSelector }}{{ $_ = set $pod.nodeSelector $label $value }}{{ end }}
 {{- with .Values.tolerations }}{{ $_ = set $pod "tolerations" . }}{{ end }}
 
 {{- $settings := dict "HOSTFIT_KUBELET_ROOT" .Values.kubelet.root "HOSTFIT_DEVICE_PLUGIN_DIR" .Values.kubelet.devicePluginDir }}

@@ -41,7 +41,7 @@ def _container(install: Install) -> Json:
     }
 
 
-def agent_daemon_set(install: Install, owners: list[Json]) -> Json:
+def agent_daemon_set(install: Install, owners: list[Json], max_unavailable: int = 1) -> Json:
     options = install.options
     group = options.podresources_group
     pod = {
@@ -55,4 +55,4 @@ def agent_daemon_set(install: Install, owners: list[Json]) -> Json:
         # Without CAP_CHOWN, even root can give a file only to a group that it is in.
         "securityContext": {"supplementalGroups": [] if group is None else [group]},
     }
-    return node_daemon_set(install, owners, AGENT, "agent", AGENT_NODE_LABEL, pod)
+    return node_daemon_set(install, owners, AGENT, "agent", AGENT_NODE_LABEL, pod, max_unavailable)

@@ -6,7 +6,7 @@ from hostfit.controller.install import Install
 from hostfit.controller.node_pods import node_container, node_daemon_set
 
 
-def disks_daemon_set(install: Install, owners: list[Json]) -> Json:
+def disks_daemon_set(install: Install, owners: list[Json], max_unavailable: int = 1) -> Json:
     container = node_container(install, "disks") | {
         "resources": {"requests": {"memory": "64Mi"}, "limits": {"memory": "512Mi"}},
         # Only a privileged container may open block devices that appear after its start.
@@ -25,4 +25,4 @@ def disks_daemon_set(install: Install, owners: list[Json]) -> Json:
             {"name": "state", "hostPath": {"path": STATE_DIR, "type": "DirectoryOrCreate"}},
         ],
     }
-    return node_daemon_set(install, owners, DISKS, "disks", DISKS_NODE_LABEL, pod)
+    return node_daemon_set(install, owners, DISKS, "disks", DISKS_NODE_LABEL, pod, max_unavailable)

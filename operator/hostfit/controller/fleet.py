@@ -42,7 +42,7 @@ class Fleet:
         self.client = client
         self.namespace = namespace
         self.node_changed, self.device_changed, self.policy_changed = Signal(), Signal(), Signal()
-        self.wishes_changed = Signal()
+        self.wishes_changed, self.rollouts_changed = Signal(), Signal()
 
         self.devices: Informer[HostPathDevice | Unreadable] = Informer(
             client, kinds.HOST_PATH_DEVICE, parser(HostPathDevice), self._on_wish(self.device_changed)
@@ -104,9 +104,13 @@ class Fleet:
         tally = self.tallies.policies.get(policy) or PolicyTally()
         return Standing(
             wanted=policy in self.wishes.drivers,
-            nodes=[self.reports.items.get(name) for name in tally.live],
+            nodes=list(map(self._current_report, tally.live)),
             children=self._reports_by_policy[policy],
         )
+
+    def _current_report(self, node: str) -> Report | None:
+        report = self.reports.items.get(node)
+        return report if report and report.has_policy_of(self._states[node].spec) else None
 
     def _on_wish(self, signal: Signal) -> Callable[[Any, Any], None]:
         def changed(old: Resource | None, new: Resource | None) -> None:
@@ -164,7 +168,11 @@ class Fleet:
                 self._announce(name, old, new)
 
     def _announce(self, name: str, old: NodeState | None, new: NodeState | None) -> None:
+        rollouts = (self._tallies.agents, self._tallies.disks)
+        limits = [rollout.max_unavailable for rollout in rollouts]
         devices, policies = self._tallies.replace(name, old, new)
+        if limits != [rollout.max_unavailable for rollout in rollouts]:
+            self.rollouts_changed()
         self.node_changed(name)
         for device in devices:
             self.device_changed(device)

@@ -1,7 +1,7 @@
 """How hostfit is installed, which the pods that it spawns take over."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import msgspec
 
@@ -43,6 +43,7 @@ class Install:
     pull_policy: str = "IfNotPresent"
     pull_secrets: tuple[Json, ...] = ()
     tolerations: tuple[Json, ...] = ()
+    node_selector: Json = field(default_factory=dict)
 
 
 async def kubernetes_version(client: Client) -> str:
@@ -59,8 +60,8 @@ async def learn_install(client: Client, options: Options) -> Install:
     spec = msgspec.json.decode(await client.request("GET", kinds.POD.path(options.pod_name, options.namespace)))["spec"]
     container = next(item for item in spec["containers"] if item["name"] == "operator")
     image, pull_policy = options.image or container["image"], container["imagePullPolicy"]
-    secrets, tolerations = (tuple(spec.get(field, ())) for field in ("imagePullSecrets", "tolerations"))
-    return Install(options, image, version, pull_policy, secrets, tolerations)
+    secrets, tolerations = (tuple(spec.get(key, ())) for key in ("imagePullSecrets", "tolerations"))
+    return Install(options, image, version, pull_policy, secrets, tolerations, spec.get("nodeSelector", {}))
 
 
 def owners(devices: Iterable[Resource], policies: Iterable[Resource]) -> list[Json]:

@@ -77,13 +77,14 @@ async def run(access: Access, options: Options, stopping: asyncio.Event) -> None
 
 async def _patiently_learn_install(client: Client, options: Options, stopping: asyncio.Event) -> Install | None:
     """Ending instead would add the kubelet's backoff, of up to five minutes, to each outage."""
-    while True:
-        try:
-            return await learn_install(client, options)
-        except ApiError as error:
-            log.warning("cannot start yet: %s", error)
-        if await wait_and_clear(stopping, 2):
-            return None
+    async with serving(probe_app(lambda: None, lambda: "the API server has not answered yet"), options.port):
+        while True:
+            try:
+                return await learn_install(client, options)
+            except ApiError as error:
+                log.warning("cannot start yet: %s", error)
+            if await wait_and_clear(stopping, 2):
+                return None
 
 
 async def _serve(operator: Operator, election: Election, options: Options, stopping: asyncio.Event) -> None:

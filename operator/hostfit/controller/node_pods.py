@@ -37,7 +37,9 @@ def node_container(install: Install, command: str, *env: Json) -> Json:
     }
 
 
-def node_daemon_set(install: Install, owners: list[Json], name: str, component: str, label: str, pod: Json) -> Json:
+def node_daemon_set(
+    install: Install, owners: list[Json], name: str, component: str, label: str, pod: Json, max_unavailable: int
+) -> Json:
     labels = child_labels(component)
     common = {
         "serviceAccountName": name,
@@ -53,7 +55,10 @@ def node_daemon_set(install: Install, owners: list[Json], name: str, component: 
         spec={
             "selector": {"matchLabels": {key: labels[key] for key in (NAME_LABEL, COMPONENT_LABEL)}},
             # With a surge, the kubelet would drop the new agent's plugins when the old agent's streams end.
-            "updateStrategy": {"type": "RollingUpdate", "rollingUpdate": {"maxSurge": 0, "maxUnavailable": 1}},
+            "updateStrategy": {
+                "type": "RollingUpdate",
+                "rollingUpdate": {"maxSurge": 0, "maxUnavailable": max_unavailable},
+            },
             "template": {"metadata": {"labels": labels}, "spec": common | pod},
         },
     )

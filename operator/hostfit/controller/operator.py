@@ -48,6 +48,7 @@ class Operator:
 
         # Kubernetes tracks a DaemonSet's pending work by name. A successor that comes at once can inherit it and stall.
         daemon_sets = Children(client, kinds.DAEMON_SET, self._daemon_sets, fleet.namespace, rest_seconds=1.5)
+        fleet.rollouts_changed.listeners.append(daemon_sets.queue.add)
         children = [daemon_sets, *scheduler.children]
         for child in children:
             fleet.wishes_changed.listeners.append(child.queue.add)
@@ -94,13 +95,13 @@ class Operator:
         return status_pause(len(tally.waiting) if tally else 0)
 
     def _daemon_sets(self) -> list[Json]:
-        wishes = self.fleet.wishes
+        wishes, tallies = self.fleet.wishes, self.fleet.tallies
         with_pools = [policy for policy in wishes.policies if policy.spec.storage_pools]
         wanted = (
-            (agent_daemon_set, owners(wishes.devices, wishes.policies)),
-            (disks_daemon_set, owners((), with_pools)),
+            (agent_daemon_set, owners(wishes.devices, wishes.policies), tallies.agents),
+            (disks_daemon_set, owners((), with_pools), tallies.disks),
         )
-        return [build(self._install, references) for build, references in wanted if references]
+        return [build(self._install, refs, rollout.max_unavailable) for build, refs, rollout in wanted if refs]
 
     async def watch(self) -> None:
         """Every replica does, so that it can answer for status and take over at once."""

@@ -1,19 +1,26 @@
 """What the operator keeps of a TopologyStatus: little enough for a thousand nodes, and deaf to pod churn."""
 
+import contextlib
+import logging
 from dataclasses import dataclass
 from typing import NamedTuple
 from weakref import WeakValueDictionary
 
-from hostfit.api.base import Metadata
+from pydantic import ValidationError
+
+from hostfit.api.base import Metadata, Resource, explain
 from hostfit.api.conditions import Status, some
 from hostfit.api.hostpathdevice import HostPathDevice, Offer
 from hostfit.api.resourcereport import LostHolder, ResourceReport
 from hostfit.api.topologystatus import AgentInfo, Assignment, NodeDuties, TopologyStatus
 
+log = logging.getLogger(__name__)
+
 # One object for each generation of each HostPathDevice, shared by all nodes.
 _assignments: WeakValueDictionary[tuple[str, int], Assignment] = WeakValueDictionary()
 # The same for those that are read, which may be of an older generation, or come before their HostPathDevice.
 _read: WeakValueDictionary[tuple[str, int], Assignment] = WeakValueDictionary()
+_FROM_THE_POLICY = NodeDuties.model_fields.keys() - {"resources"}
 
 
 class Served(NamedTuple):
@@ -46,6 +53,9 @@ class Report:
         """Whether the node is Ready or, with a live agent, disabled, under the spec that it has now."""
         ready = self.status.condition("Ready")
         return ready is not None and (ready.status == "True" if self.spec.enabled else ready.reason == "Disabled")
+
+    def has_policy_of(self, wanted: NodeDuties) -> bool:
+        return all(getattr(self.spec, field) == getattr(wanted, field) for field in _FROM_THE_POLICY)
 
 
 def assignment_of(device: HostPathDevice) -> Assignment:
@@ -82,8 +92,31 @@ def _served(report: ResourceReport) -> Served:
     )
 
 
+class _OurDuties(Resource):
+    spec: NodeDuties = NodeDuties.model_construct()
+
+
+class _OurStatus(Resource):
+    status: Status = Status.model_construct()
+
+
+def _salvage(body: bytes) -> Report:
+    """The operator's own fields, as far as they can be read. Left out of the cache, it would never be mended."""
+    spec, status = NodeDuties(), Status()
+    with contextlib.suppress(ValidationError):
+        spec = _OurDuties.model_validate_json(body).spec
+    with contextlib.suppress(ValidationError):
+        status = _OurStatus.model_validate_json(body).status
+    return Report(Resource.model_validate_json(body).metadata, spec, status)
+
+
 def parse_report(body: bytes) -> Report:
-    whole = TopologyStatus.model_validate_json(body)
+    try:
+        whole = TopologyStatus.model_validate_json(body)
+    except ValidationError as error:
+        report = _salvage(body)
+        log.warning("the TopologyStatus %r cannot be read whole: %s", report.metadata.name, explain(error))
+        return report
     status, duties = whole.status, {field: getattr(whole.spec, field) for field in NodeDuties.model_fields}
     duties["resources"] = tuple(map(_shared, whole.spec.resources))
     return Report(

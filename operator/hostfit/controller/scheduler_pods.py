@@ -19,6 +19,7 @@ from hostfit.controller.install import Install
 
 CONFIG_FOLDER = "/etc/hostfit"
 CONFIG_FILE = "scheduler.json"
+PROBE_PORT = 8080
 _LOCKED_DOWN = {"allowPrivilegeEscalation": False, "readOnlyRootFilesystem": True, "capabilities": {"drop": ["ALL"]}}
 
 
@@ -70,14 +71,8 @@ def scheduler_config_map(install: Install, owners: list[Json]) -> Json:
     return kinds.CONFIG_MAP.manifest(_metadata(install, owners), data={CONFIG_FILE: _config_text(install)})
 
 
-def _probes(port: str, scheme: str, live: str) -> Json:
-    def get(path: str) -> Json:
-        return {"httpGet": {"path": path, "port": port, "scheme": scheme}, "timeoutSeconds": 5}
-
-    return {
-        "readinessProbe": get("/readyz") | {"periodSeconds": 2},
-        "livenessProbe": get(live) | {"periodSeconds": 10, "failureThreshold": 6},
-    }
+def _probe(path: str, port: int | str, scheme: str = "HTTP", timeout: int = 5, **timing: int) -> Json:
+    return {"httpGet": {"path": path, "port": port, "scheme": scheme}, "timeoutSeconds": timeout, **timing}
 
 
 def _containers(install: Install, image: str) -> list[Json]:
@@ -91,7 +86,11 @@ def _containers(install: Install, image: str) -> list[Json]:
             f"--v={4 if install.options.log_level == 'debug' else 0}",
         ],
         "ports": [{"name": "https", "containerPort": 10259}],
-        **_probes("https", "HTTPS", "/livez"),
+        "readinessProbe": _probe("/readyz", "https", "HTTPS", periodSeconds=2),
+        # It asks the extender: beside a dead one, it would keep the Lease and bind nothing. One that hangs loses it.
+        "livenessProbe": _probe(
+            "/healthz", PROBE_PORT, timeout=3, initialDelaySeconds=6, periodSeconds=3, failureThreshold=4
+        ),
         "resources": {"requests": {"memory": "64Mi"}},
         "securityContext": _LOCKED_DOWN,
         "volumeMounts": [{"name": "config", "mountPath": CONFIG_FOLDER, "readOnly": True}],
@@ -102,8 +101,9 @@ def _containers(install: Install, image: str) -> list[Json]:
         "imagePullPolicy": install.pull_policy,
         "args": ["extender", f"--scheduler-lease={install.options.namespace}/{SCHEDULER}"],
         "env": install.options.log_variables,
-        "ports": [{"name": "http", "containerPort": 8080}],
-        **_probes("http", "HTTP", "/healthz"),
+        "ports": [{"name": "http", "containerPort": PROBE_PORT}],
+        "readinessProbe": _probe("/readyz", "http", periodSeconds=2),
+        "livenessProbe": _probe("/healthz", "http", periodSeconds=10, failureThreshold=6),
         "resources": {"requests": {"memory": "80Mi"}, "limits": {"memory": "1Gi"}},
         "securityContext": _LOCKED_DOWN,
     }
@@ -117,7 +117,7 @@ def scheduler_deployment(install: Install, owners: list[Json], git_version: str)
     pod = {
         "serviceAccountName": SCHEDULER,
         "priorityClassName": "system-cluster-critical",
-        "nodeSelector": {"kubernetes.io/os": "linux"},
+        "nodeSelector": {"kubernetes.io/os": "linux", **install.node_selector},
         "affinity": {"podAntiAffinity": {"preferredDuringSchedulingIgnoredDuringExecution": [apart]}},
         "enableServiceLinks": False,
         "terminationGracePeriodSeconds": 10,

@@ -91,15 +91,40 @@ class PolicyTally:
                 self.waiting_for_disks.note(node, state.disks.message, sign)
 
 
-class Tallies:
-    """By the resource's name. One that selects no node has no entry."""
+@dataclass
+class Rollout:
+    """The nodes of one DaemonSet."""
 
+    live: int = 0
+    down: int = 0
+
+    def count(self, state: NodeState, sign: Sign) -> None:
+        self.live += sign * state.node_ready
+        self.down += sign * (not state.node_ready)
+
+    @property
+    def max_unavailable(self) -> int:
+        """Kubernetes counts the pods of dead nodes against this, so without room for them an upgrade would stall."""
+        return self.down + max(1, self.live // 10)
+
+
+class Tallies:
     def __init__(self) -> None:
+        # By the resource's name. One that selects no node has no entry.
         self.devices: dict[str, DeviceTally] = {}
         self.policies: dict[str, PolicyTally] = {}
+        self.agents, self.disks = Rollout(), Rollout()
+
+    def _count_pods(self, state: NodeState | None, sign: Sign) -> None:
+        if state:
+            self.agents.count(state, sign)
+        if state and state.disks:
+            self.disks.count(state, sign)
 
     def replace(self, node: str, old: NodeState | None, new: NodeState | None) -> tuple[list[str], list[str]]:
         """Returns the HostPathDevices and the TopologyPolicies whose status may differ now."""
+        self._count_pods(old, -1)
+        self._count_pods(new, 1)
         before, after = (state.outcomes if state else {} for state in (old, new))
         devices = [name for name in before | after if before.get(name) != after.get(name)]
         for name in devices:

@@ -24,7 +24,7 @@ class Standing:
     wanted: bool
     """Whether the policy exists and is not being deleted."""
     nodes: Sequence[Report | None]
-    """The TopologyStatus of each Ready node that the policy should govern."""
+    """The TopologyStatus of each Ready node that the policy should govern. None until it has the policy's last edit."""
     children: int
     """How many TopologyStatuses name the policy."""
 
