@@ -42,7 +42,7 @@ test-unit: $(VENV) ## Run the unit tests, which need no root (ARGS go to pytest)
 	$(BIN)/pytest tests/unit $(ARGS)
 
 test: $(VENV) ## Run the unit and end-to-end tests (ARGS go to pytest)
-	$(BIN)/pytest $(ARGS)
+	$(BIN)/pytest $(or $(ARGS),--numprocesses=2 --dist=loadgroup)
 
 bench: $(VENV) ## Run the benchmarks (SUITES=names, GENERIC_DEVICE_PLUGIN=path and OPEN_LOCAL=path of those peers' programs)
 	@$(BIN)/python -m tests.bench $(SUITES) $(if $(GENERIC_DEVICE_PLUGIN),--generic-device-plugin "$(GENERIC_DEVICE_PLUGIN)") \

@@ -62,6 +62,11 @@ rules:
     resources: [leases]
     resourceNames: [hostfit-operator]
     verbs: [get, update]
+  # To see whether a scheduler pod that is unwell leads.
+  - apiGroups: [coordination.k8s.io]
+    resources: [leases]
+    resourceNames: [hostfit-scheduler]
+    verbs: [get]
   # The scheduler's configuration.
   - apiGroups: [""]
     resources: [configmaps]

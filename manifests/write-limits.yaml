@@ -34,7 +34,7 @@ spec:
     - expression: "variables.nodes == [(request.operation == 'DELETE' ? oldObject : object).metadata.name]"
       message: hostfit's node pods may write only their own node's objects, with a token that names that node
       reason: Forbidden
-    - expression: >-
+    - expression: |-
         request.resource.group != 'hostfit.io' || request.?subResource.orValue('') == 'status' && (
           request.userInfo.username.endsWith(':hostfit-disks')
           ? variables.changed.all(key, key == 'storage')
@@ -71,7 +71,7 @@ spec:
     - name: old
       expression: dyn(oldObject).?spec.orValue({})
   validations:
-    - expression: >-
+    - expression: |-
         variables.new.all(key, key == 'volumeOrders' || key in variables.old && variables.new[key] == variables.old[key])
         && variables.old.all(key, key == 'volumeOrders' || key in variables.new)
         && ['labels', 'annotations', 'ownerReferences', 'finalizers'].all(key,

@@ -39,7 +39,11 @@ def east(lab, pytestconfig):
             east.down()
 
 
+@pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
+    # One process has the lab to itself. The other runs, meanwhile, the tests that need none.
+    for item in items:
+        item.add_marker(pytest.mark.xdist_group("lab" if "lab" in item.fixturenames else "no-lab"))
     # The second cluster would slow every test after it.
     items.sort(key=lambda item: "east" in item.fixturenames)
 

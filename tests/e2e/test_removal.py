@@ -85,6 +85,8 @@ def test_everything_is_pruned_at_once_and_installed_again(lab, kit, restored, tm
     away = pod("far-away", nodeName="hostfit-nowhere", tolerations=[{"operator": "Exists"}])
     away["metadata"]["annotations"] = {"hostfit.io/target": "nowhere"}
     lab.apply(away)
+    # The operator leaves it only if it goes before the resources.
+    lab.patch("Node", "node-1", {"metadata": {"labels": {"hostfit.io/agent": "true"}}})
     assert "would remove the label hostfit.io/agent" in kit.hostfit("cleanup", "--dry-run", check=False).stdout
     assert "hostfit.io/agent" in traces(lab)
     partial = kit.hostfit("cleanup", check=False)

@@ -1,6 +1,6 @@
 """Random pods that come and go on nodes of mixed policies, under our scheduler and under the stock one.
 
-CHURN_SEED in the environment gives other pods.
+CHURN_SEED in the environment gives other pods. Without it, the stock scheduler's run ends at its first rejection.
 """
 
 import os
@@ -48,16 +48,19 @@ def has_verdict(item):
 class Churn:
     def __init__(self, lab, scheduler):
         self.lab, self.scheduler = lab, scheduler
-        self.verdicts = {}
+        self.verdicts, self.sent = {}, 0
 
-    def run(self):
+    def run(self, until=None):
         arrivals, departures = random.Random(SEED), random.Random(SEED)
         for wave in range(WAVES):
             pods = self.look() if wave else []
+            if until in self.verdicts.values():
+                return
             leaving = [item for item in pods if has_verdict(item) and departures.random() < 0.7]
             for number in range(WAVE):
                 name = f"{self.scheduler}-{wave:02}-{number}"
                 self.lab.apply(never_starting(name, random_spec(arrivals, APPETITE), self.scheduler))
+                self.sent += 1
                 # Between the arrivals, so that deletions race with binds.
                 for name in names(leaving[number::WAVE]):
                     self.lab.delete("Pod", name, grace=0, wait=False)
@@ -109,7 +112,7 @@ def fitting(lab):
     return found
 
 
-def test_kubelets_reject_none_of_our_random_pods_and_some_of_the_stock_schedulers(lab, kit, capsys):
+def test_kubelets_reject_none_of_our_random_pods_and_some_of_the_stock_schedulers(lab, kit):
     def prepare(node, spec):
         lab.node(node).reconfigure(spec)
         kit.foreign_plugin(node, NIC, NICS)
@@ -128,14 +131,14 @@ def test_kubelets_reject_none_of_our_random_pods_and_some_of_the_stock_scheduler
 
     wait_for("each pod that fits to be bound", settled, 30)
     lab.request("DELETE", "/api/v1/namespaces/default/pods", {"gracePeriodSeconds": 0})
-    stock.run()
+    stock.run(until=None if "CHURN_SEED" in os.environ else "TopologyAffinityError")
     stock.look()
 
     counts = {run.scheduler: Counter(run.verdicts.values()) for run in (ours, stock)}
-    with capsys.disabled():
-        for scheduler, verdicts in counts.items():
-            rejected = verdicts.total() - verdicts["admitted"]
-            print(f"\n{scheduler}: kubelets rejected {rejected} of {WAVES * WAVE} pods, seed {SEED}: {dict(verdicts)}")
+    for run in (ours, stock):
+        verdicts = counts[run.scheduler]
+        rejected = verdicts.total() - verdicts["admitted"]
+        print(f"{run.scheduler}: kubelets rejected {rejected} of {run.sent} pods, seed {SEED}: {dict(verdicts)}")
     assert {name: verdict for name, verdict in ours.verdicts.items() if verdict != "admitted"} == {}
     assert counts["hostfit"]["admitted"] > WAVES * WAVE / 2
     assert counts["default-scheduler"]["TopologyAffinityError"] > 0

@@ -26,16 +26,14 @@ def empty_nodes(lab, kit):
     wait_empty(lab)
 
 
-def kill_extender(kit, scheduler):
-    """Returns what waits for the next one in that pod."""
-
+def restart_extender(kit, scheduler):
     def status():
         statuses = kit.lab.get("Pod", scheduler["metadata"]["name"], NAMESPACE)["status"]["containerStatuses"]
         return next(status for status in statuses if status["name"] == "extender")
 
     restarts = status()["restartCount"]
     kit.signal("scheduler", "extender", "SIGKILL", only=scheduler)
-    return lambda: wait_for("a new extender", lambda: (now := status())["restartCount"] > restarts and now["ready"], 90)
+    wait_for("a new extender", lambda: (now := status())["restartCount"] > restarts and now["ready"], 90)
 
 
 def test_stale_reports_let_no_pod_too_many_through_even_after_a_restart(lab, kit):
@@ -45,8 +43,7 @@ def test_stale_reports_let_no_pod_too_many_through_even_after_a_restart(lab, kit
     lab.apply(*burst(10))
     running, _ = wait_outcome(lab, 4, 6)
 
-    wait_for_next = kill_extender(kit, kit.leader("scheduler"))
-    wait_for_next()
+    restart_extender(kit, kit.leader("scheduler"))
     lab.apply(*burst(1, first=10))
     wait_refused(lab, "burst-10", "needs 5 cpu (zone 0 has 2, zone 1 has 3)")
     assert extender_metric(kit, "hostfit_extender_pods_in_flight") == 4
@@ -105,14 +102,15 @@ def test_the_scheduler_exists_while_a_policy_does_and_the_policy_waits_for_it(la
     kit.wait_phase("early", "Running", timeout=30)
 
 
-def test_a_burst_outlives_the_extender_and_ordinary_pods_do_not_need_it(lab, kit):
+def test_a_burst_outlives_a_hung_extender_and_ordinary_pods_do_not_need_it(lab, kit):
     lab.apply(*burst(2))
     leader = kit.leader("scheduler")
     kit.signal("scheduler", "extender", "SIGSTOP", only=leader)
     lab.apply(*burst(5, first=2))
     kit.start(pod("ordinary"))
     assert "nodeName" not in lab.get("Pod", "burst-6")["spec"]
-    wait_for_next = kill_extender(kit, leader)
     lab.apply(*burst(5, first=7))
-    wait_for_next()
-    wait_outcome(lab, 5, 8, timeout=20)
+    wait_outcome(lab, 5, 8, timeout=28)
+    assert kit.leader("scheduler")["metadata"]["uid"] != leader["metadata"]["uid"]
+    kit.signal("scheduler", "extender", "SIGKILL", only=leader)
+    kit.wait_pods("scheduler", 2)

@@ -23,7 +23,8 @@ def add_dead_node(lab, kit):
             lab.delete("Pod", stuck["metadata"]["name"], NAMESPACE, grace=0)
 
     kit.later(remove)
-    lab.apply({"apiVersion": "v1", "kind": "Node", "metadata": {"name": DEAD}})
+    metadata = {"name": DEAD, "labels": {"kubernetes.io/os": "linux"}}
+    lab.request("POST", "/api/v1/nodes", {"metadata": metadata, "status": {"capacity": {"pods": 9, "memory": "1Gi"}}})
     wait_for("its agent pod", lambda: DEAD in kit.agents())
 
 
@@ -53,8 +54,7 @@ def test_rolling_everything_to_a_new_image_passes_a_dead_node_and_disturbs_no_po
     assert kit.run(pod("next", {"hostfit.io/zero": 1}, "ls /dev/held", schedulerName="hostfit")) == "/dev/held\n"
 
 
-@pytest.mark.parametrize("hung", ["kube-scheduler", "extender"])
-def test_the_standby_scheduler_takes_over_with_the_reservations(lab, kit, hung):
+def test_the_standby_scheduler_takes_over_with_the_reservations(lab, kit):
     wait_empty(lab)
     kit.stop_operator()
     for node in lab.default_nodes:
@@ -62,9 +62,9 @@ def test_the_standby_scheduler_takes_over_with_the_reservations(lab, kit, hung):
     lab.apply(*burst(3))
     wait_outcome(lab, 3, 0)
     leader = kit.leader("scheduler")
-    kit.signal("scheduler", hung, "SIGSTOP", only=leader)
+    kit.signal("scheduler", "kube-scheduler", "SIGSTOP", only=leader)
     lab.apply(*burst(5, first=3))
     wait_outcome(lab, 4, 4, timeout=30)
     assert kit.leader("scheduler")["metadata"]["uid"] != leader["metadata"]["uid"]
-    kit.signal("scheduler", hung, "SIGCONT", only=leader)
+    kit.signal("scheduler", "kube-scheduler", "SIGCONT", only=leader)
     kit.restart(leader)

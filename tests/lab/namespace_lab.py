@@ -35,6 +35,8 @@ class NamespaceLab(ControlPlane):
 
     def __init__(self, name="main"):
         super().__init__(name)
+        # Unpacking images is most of a node's start, so a removed node leaves its own to the next.
+        self._spare_images = self.folder / "spare-images"
 
     def is_running(self):
         return bool(self.host.pid) and (self.folder / "started").exists()
@@ -79,6 +81,8 @@ class NamespaceLab(ControlPlane):
     def add_node(self, name, spec=None, labels=None, taints=None):
         """Start a node that has every image loaded so far. `taints` are dicts, as in a Node's spec."""
         node = self._create_node(name, spec, labels, taints)
+        if self._spare_images.exists():
+            self._spare_images.rename(node.containerd_folder)
         self._first_boot(node)
         return node
 
@@ -86,6 +90,8 @@ class NamespaceLab(ControlPlane):
         node = Node(self, name)
         if node.folder.exists():
             teardown.power_off_node(node.host)
+            if node.containerd_folder.exists() and not self._spare_images.exists():
+                node.containerd_folder.rename(self._spare_images)
             shutil.rmtree(node.folder)
         self.delete("Node", name)
         # Kubernetes would take a minute to see that these have no node.

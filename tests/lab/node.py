@@ -23,6 +23,7 @@ class Node:
         self.name = name
         self.folder = cluster.folder / "nodes" / name
         self.host = Host(self.folder)
+        self.containerd_folder = self.folder / "var-lib/containerd"
         self._kubelet_folder = self.folder / "var-lib/kubelet"
 
     @property

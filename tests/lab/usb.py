@@ -46,10 +46,6 @@ class UsbBus:
         for path in reversed(self._made.pop(port)):
             shutil.rmtree(path) if path.is_dir() and not path.is_symlink() else path.unlink()
 
-    def unplug_all(self):
-        for port in sorted(self._made, key=len, reverse=True):
-            self.unplug(port)
-
     def _add(self, port, folder, vendor, product, serial):
         self._made[port] = [folder]
         address, self._addresses = self._addresses, self._addresses + 1

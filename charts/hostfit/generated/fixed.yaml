@@ -135,6 +135,14 @@ rules:
   - get
   - update
 - apiGroups:
+  - coordination.k8s.io
+  resourceNames:
+  - hostfit-scheduler
+  resources:
+  - leases
+  verbs:
+  - get
+- apiGroups:
   - ''
   resources:
   - configmaps
@@ -479,8 +487,8 @@ spec:
       resources:
       - topologystatuses
   validations:
-  - expression: "variables.new.all(key, key == 'volumeOrders' || key in variables.old && variables.new[key] == variables.old[key])\
-      \ && variables.old.all(key, key == 'volumeOrders' || key in variables.new) && ['labels', 'annotations', 'ownerReferences',\
+  - expression: "variables.new.all(key, key == 'volumeOrders' || key in variables.old && variables.new[key] == variables.old[key])\n\
+      && variables.old.all(key, key == 'volumeOrders' || key in variables.new)\n&& ['labels', 'annotations', 'ownerReferences',\
       \ 'finalizers'].all(key,\n  dyn(object.metadata)[?key] == dyn(oldObject.metadata)[?key])"
     message: hostfit's scheduler may change only spec.volumeOrders of a TopologyStatus
     reason: Forbidden

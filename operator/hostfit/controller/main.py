@@ -117,14 +117,21 @@ async def _serve(operator: Operator, election: Election, options: Options, stopp
 async def _run_kopf(operator: Operator, access: Access, stopping: asyncio.Event) -> None:
     # kopf discovers kinds once, so it starts when ours are known to be served.
     await operator.synced.wait()
+    # Not kopf.operator(): when it ends it waits 5 s for the loop's other tasks, and the standby for the Lease.
+    tasks = await kopf.spawn_tasks(
+        registry=_registry(operator, access),
+        settings=_settings(),
+        standalone=True,
+        clusterwide=True,
+        # By default kopf looks up its user, who has no name in the image.
+        identity=OPERATOR,  # type: ignore[arg-type]
+    )
     try:
-        await kopf.operator(
-            registry=_registry(operator, access),
-            settings=_settings(),
-            standalone=True,
-            clusterwide=True,
-            # By default kopf looks up its user, who has no name in the image.
-            identity=OPERATOR,  # type: ignore[arg-type]
-        )
+        ended, _ = await asyncio.wait(tasks, return_when=asyncio.FIRST_COMPLETED)
     finally:
+        for task in tasks:
+            task.cancel()
+        await asyncio.wait(tasks)
         stopping.set()  # kopf takes over the signals.
+    for task in ended:
+        task.result()

@@ -64,7 +64,8 @@ class Operator:
         ]
         self._watched += [child.informer for child in children]
         self._relists = WorkQueue("list", self._relist, workers=2, pause=0.05)
-        self._queues = [nodes, devices, policies, targets.queue, *(child.queue for child in children)]
+        self._queues = [nodes, devices, policies, targets.queue, scheduler.failover.queue]
+        self._queues += [child.queue for child in children]
         self._upgrades = scheduler.upgrades
 
     @property

@@ -2,8 +2,9 @@
 
 from hostfit.api import kinds
 from hostfit.api.base import Json
-from hostfit.api.builtin import decode_pod
+from hostfit.api.builtin import Pod, decode_pod
 from hostfit.api.names import COMPONENT_LABEL, NAME_LABEL, SCHEDULER
+from hostfit.controller.failover import Failover
 from hostfit.controller.fleet import Fleet
 from hostfit.controller.install import Install, kubernetes_version, owners
 from hostfit.controller.scheduler_pods import scheduler_config_map, scheduler_deployment
@@ -23,9 +24,8 @@ class Scheduler:
         self._deployments = Children(client, kinds.DEPLOYMENT, self._wanted_deployments, namespace, self._changed)
         self.children = [Children(client, kinds.CONFIG_MAP, self._wanted_config_maps, namespace), self._deployments]
         selector = f"{NAME_LABEL}=hostfit,{COMPONENT_LABEL}=scheduler"
-        self.pods = Informer(
-            client, kinds.POD, decode_pod, lambda *_: self._changed(), namespace, labelSelector=selector
-        )
+        self.pods = Informer(client, kinds.POD, decode_pod, self._pod_changed, namespace, labelSelector=selector)
+        self.failover = Failover(self.pods)
         self.upgrades = WorkQueue("version", self._follow_version)
         self.upgrades.add_after("", VERSION_SECONDS)
 
@@ -48,6 +48,10 @@ class Scheduler:
     def _wanted_deployments(self) -> list[Json]:
         references = self._owners()
         return [scheduler_deployment(self._install, references, self._version)] if references else []
+
+    def _pod_changed(self, old: Pod | None, new: Pod | None) -> None:
+        self.failover.notice(old, new)
+        self._changed()
 
     def _changed(self) -> None:
         for name in self._fleet.policies.items:

@@ -19,7 +19,6 @@ from hostfit.controller.install import Install
 
 CONFIG_FOLDER = "/etc/hostfit"
 CONFIG_FILE = "scheduler.json"
-PROBE_PORT = 8080
 _LOCKED_DOWN = {"allowPrivilegeEscalation": False, "readOnlyRootFilesystem": True, "capabilities": {"drop": ["ALL"]}}
 
 
@@ -71,8 +70,15 @@ def scheduler_config_map(install: Install, owners: list[Json]) -> Json:
     return kinds.CONFIG_MAP.manifest(_metadata(install, owners), data={CONFIG_FILE: _config_text(install)})
 
 
-def _probe(path: str, port: int | str, scheme: str = "HTTP", timeout: int = 5, **timing: int) -> Json:
-    return {"httpGet": {"path": path, "port": port, "scheme": scheme}, "timeoutSeconds": timeout, **timing}
+def _probes(port: str, scheme: str, live: str) -> Json:
+    def get(path: str) -> Json:
+        return {"httpGet": {"path": path, "port": port, "scheme": scheme}}
+
+    return {
+        # A failover waits for three of these.
+        "readinessProbe": get("/readyz") | {"periodSeconds": 2, "timeoutSeconds": 2},
+        "livenessProbe": get(live) | {"periodSeconds": 10, "timeoutSeconds": 5, "failureThreshold": 6},
+    }
 
 
 def _containers(install: Install, image: str) -> list[Json]:
@@ -86,11 +92,7 @@ def _containers(install: Install, image: str) -> list[Json]:
             f"--v={4 if install.options.log_level == 'debug' else 0}",
         ],
         "ports": [{"name": "https", "containerPort": 10259}],
-        "readinessProbe": _probe("/readyz", "https", "HTTPS", periodSeconds=2),
-        # It asks the extender: beside a dead one, it would keep the Lease and bind nothing. One that hangs loses it.
-        "livenessProbe": _probe(
-            "/healthz", PROBE_PORT, timeout=3, initialDelaySeconds=6, periodSeconds=3, failureThreshold=4
-        ),
+        **_probes("https", "HTTPS", "/livez"),
         "resources": {"requests": {"memory": "64Mi"}},
         "securityContext": _LOCKED_DOWN,
         "volumeMounts": [{"name": "config", "mountPath": CONFIG_FOLDER, "readOnly": True}],
@@ -101,9 +103,8 @@ def _containers(install: Install, image: str) -> list[Json]:
         "imagePullPolicy": install.pull_policy,
         "args": ["extender", f"--scheduler-lease={install.options.namespace}/{SCHEDULER}"],
         "env": install.options.log_variables,
-        "ports": [{"name": "http", "containerPort": PROBE_PORT}],
-        "readinessProbe": _probe("/readyz", "http", periodSeconds=2),
-        "livenessProbe": _probe("/healthz", "http", periodSeconds=10, failureThreshold=6),
+        "ports": [{"name": "http", "containerPort": 8080}],
+        **_probes("http", "HTTP", "/healthz"),
         "resources": {"requests": {"memory": "80Mi"}, "limits": {"memory": "1Gi"}},
         "securityContext": _LOCKED_DOWN,
     }

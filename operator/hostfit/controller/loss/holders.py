@@ -10,11 +10,11 @@ from hostfit.api.duration import seconds
 from hostfit.api.hostpathdevice import HostPathDevice
 from hostfit.api.resourcereport import LostHolder
 from hostfit.controller.fleet import Fleet
-from hostfit.controller.loss.eviction import evict
 from hostfit.controller.loss.pods import decode_device_pod
 from hostfit.controller.node_state import NodeState
 from hostfit.kube.errors import ApiError
 from hostfit.kube.events import record_event
+from hostfit.kube.eviction import evict
 from hostfit.kube.queue import WorkQueue
 
 RETRY_SECONDS = 5
@@ -96,7 +96,7 @@ class LostHolders:
         if pod is None or not same or pod.metadata.deletion_timestamp or not pod.replaceable:
             loss.closed = True
         elif self._is_current(node, key, loss):
-            if await evict(fleet.client, pod):
+            if await evict(fleet.client, pod.metadata):
                 await self._tell(loss, "DeviceLossEviction", f"evicted, having {cause}")
             loss.closed = True
 

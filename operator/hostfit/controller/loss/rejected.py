@@ -5,9 +5,9 @@ import asyncio
 from hostfit.api import kinds
 from hostfit.api.hostpathdevice import HostPathDevice
 from hostfit.controller.fleet import Fleet
-from hostfit.controller.loss.eviction import evict
 from hostfit.controller.loss.pods import DevicePod, parse_rejected, rejected_for
 from hostfit.kube.events import record_event
+from hostfit.kube.eviction import evict
 from hostfit.kube.informer import Informer
 from hostfit.kube.queue import WorkQueue
 
@@ -56,7 +56,7 @@ class RejectedPods:
             self._queue.add_after(key, RETRY_SECONDS)
         if remove:
             # Evicting a pod that has ended deletes it and spends no budget, so no right to delete pods is needed.
-            await evict(self._fleet.client, pod)
+            await evict(self._fleet.client, pod.metadata)
 
     async def _tell(self, pod: DevicePod, resources: list[str], *, removed: bool) -> bool:
         if not pod.replaceable:

@@ -1,14 +1,13 @@
 """The Eviction API."""
 
 from hostfit.api import kinds
-from hostfit.controller.loss.pods import DevicePod
+from hostfit.api.builtin import Meta
 from hostfit.kube.client import Client
 from hostfit.kube.errors import ApiError
 
 
-async def evict(client: Client, pod: DevicePod) -> bool:
+async def evict(client: Client, meta: Meta) -> bool:
     """Evicts this very pod, never a later one of its name. False if it is gone. A disruption budget raises a 429."""
-    meta = pod.metadata
     body = {
         "apiVersion": "policy/v1",
         "kind": "Eviction",

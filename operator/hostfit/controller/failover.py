@@ -1,0 +1,50 @@
+"""Evicts a scheduler pod that leads and is unwell.
+
+kube-scheduler keeps its Lease beside a dead extender, and binds nothing. If only it were restarted, it could win the
+Lease again.
+"""
+
+import logging
+
+import msgspec
+
+from hostfit.api import kinds
+from hostfit.api.builtin import Pod
+from hostfit.api.names import SCHEDULER
+from hostfit.kube.eviction import evict
+from hostfit.kube.informer import Informer
+from hostfit.kube.queue import WorkQueue
+
+log = logging.getLogger(__name__)
+
+# An extender that crashed once is back sooner.
+PATIENCE_SECONDS = 6
+
+
+def _is_unwell(pod: Pod | None) -> bool:
+    return bool(pod and pod.status.phase == "Running" and not pod.ready and not pod.metadata.deletion_timestamp)
+
+
+class Failover:
+    def __init__(self, pods: Informer[Pod]) -> None:
+        self._pods = pods
+        self.queue = WorkQueue("failover", self._check)
+
+    def notice(self, old: Pod | None, new: Pod | None) -> None:
+        if new and _is_unwell(new) and not _is_unwell(old):
+            self.queue.add_after(new.metadata.name, PATIENCE_SECONDS)
+
+    async def _check(self, name: str) -> None:
+        pods = self._pods.items
+        if not _is_unwell(pods.get(name)):
+            return
+        metadata = pods[name].metadata
+        self.queue.add_after(name, PATIENCE_SECONDS)
+        if any(pod.ready for pod in pods.values()) and await self._leads(name):
+            log.warning("evicting the scheduler's pod %s, which leads and is not ready", name)
+            await evict(self._pods.client, metadata)
+
+    async def _leads(self, name: str) -> bool:
+        lease = await self._pods.client.get(kinds.LEASE, SCHEDULER, self._pods.namespace)
+        # kube-scheduler calls itself by its host's name and a random suffix.
+        return bool(lease and msgspec.json.decode(lease)["spec"].get("holderIdentity", "").startswith(f"{name}_"))
