@@ -30,11 +30,13 @@ INSTALLED = {
 # Unpacked into the cache instead: installing them would start a containerd service, or push out Docker's.
 UNPACKED = ["busybox-static", "containerd", "containernetworking-plugins", "runc"]
 CNI_PLUGINS = TOOLS / "debian/usr/lib/cni"
+# Tests run in two processes, and apt fails rather than waits while another updates its lists.
+_APT_LOCK = CACHE / "tools.lock"
 
 
 def ensure():
     """Get whatever is missing."""
-    with locked(CACHE / "tools.lock"):
+    with locked(_APT_LOCK):
         missing = sorted({package for name, package in INSTALLED.items() if not shutil.which(name, path=SEARCH_PATH)})
         wanted = " ".join(CLIENTS + SERVERS + UNPACKED)
         stale = read(TOOLS / "contents") != wanted
@@ -83,7 +85,7 @@ def _unpack_debian_packages():
 def unpacked(name, *packages):
     """A folder with these Debian packages, and those of their dependencies that the machine lacks."""
     folder = TOOLS / name
-    with locked(CACHE / f"{name}.lock"):
+    with locked(_APT_LOCK):
         if read(folder / "contents") != " ".join(packages):
             _update_package_lists()
             with step(f"Unpacking Debian's {', '.join(packages)}"), tempfile.TemporaryDirectory() as downloads:
