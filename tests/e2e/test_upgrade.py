@@ -24,7 +24,9 @@ def add_dead_node(lab, kit):
 
     kit.later(remove)
     metadata = {"name": DEAD, "labels": {"kubernetes.io/os": "linux"}}
-    lab.request("POST", "/api/v1/nodes", {"metadata": metadata, "status": {"capacity": {"pods": 9, "memory": "1Gi"}}})
+    # Kubernetes takes a moment to find a node dead, and would put an operator there meanwhile.
+    spec, status = {"unschedulable": True}, {"capacity": {"pods": 9, "memory": "1Gi"}}
+    lab.request("POST", "/api/v1/nodes", {"metadata": metadata, "spec": spec, "status": status})
     wait_for("its agent pod", lambda: DEAD in kit.agents())
 
 
