@@ -5,7 +5,7 @@ BIN := .venv/bin
 VENV := .venv/installed
 COMPILE := $(BIN)/uv pip compile pyproject.toml --universal --python-version 3.11 --no-header --no-annotate --quiet
 
-.PHONY: help venv lock generate lint test-unit test bench soak image lab-up lab-down demo
+.PHONY: help venv lock generate lint test-unit test test-long bench soak image lab-up lab-down demo
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  make %-10s %s\n", $$1, $$2 }' Makefile
@@ -42,7 +42,10 @@ test-unit: $(VENV) ## Run the unit tests, which need no root (ARGS go to pytest)
 	$(BIN)/pytest tests/unit $(ARGS)
 
 test: $(VENV) ## Run the unit and end-to-end tests (ARGS go to pytest)
-	$(BIN)/pytest $(or $(ARGS),--numprocesses=2 --dist=loadgroup)
+	$(BIN)/pytest $(or $(ARGS),--numprocesses=2 --dist=loadgroup -m "not long")
+
+test-long: $(VENV) ## Run the slow end-to-end tests that `make test` has no time for
+	$(BIN)/pytest -m long $(ARGS)
 
 bench: $(VENV) ## Run the benchmarks (SUITES=names, GENERIC_DEVICE_PLUGIN=path and OPEN_LOCAL=path of those peers' programs)
 	@$(BIN)/python -m tests.bench $(SUITES) $(if $(GENERIC_DEVICE_PLUGIN),--generic-device-plugin "$(GENERIC_DEVICE_PLUGIN)") \

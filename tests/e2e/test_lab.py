@@ -13,7 +13,7 @@ from tests.lab.paths import INTERFACE
 from tests.lab.shell import wait_for
 from tests.lab.sysfs import NodeSpec
 
-pytestmark = pytest.mark.made_up_hardware
+pytestmark = [pytest.mark.made_up_hardware, pytest.mark.long]
 NODE = "lab-spare"
 TAINT = {"key": "lab-spare", "effect": "NoSchedule"}
 

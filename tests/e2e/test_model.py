@@ -90,7 +90,11 @@ TRIALS = {
         Appetite(8, 768 * MIB, 48, (NIC,)),
     ),
 }
-PAIRS = [("none", "sparse"), ("closest-restricted", "closest-best-effort"), ("whole-cores", "spread")]
+PAIRS = [
+    ("none", "sparse"),
+    pytest.param(("closest-restricted", "closest-best-effort"), marks=pytest.mark.long),
+    pytest.param(("whole-cores", "spread"), marks=pytest.mark.long),
+]
 
 
 @pytest.fixture(scope="module", autouse=True)
