@@ -7,6 +7,8 @@ from hostfit.controller.node_pods import field_variable, node_container, node_da
 
 # Every node pays for the agent's memory, and docstrings and the columns of tracebacks take over 2 MiB.
 LEAN_PYTHON = {"PYTHONOPTIMIZE": "2", "PYTHONNODEBUGRANGES": "1"}
+# Small freed blocks that glibc keeps for each thread would pin pages, and large ones get mappings of their own.
+LEAN_MALLOC = {"GLIBC_TUNABLES": "glibc.malloc.tcache_count=0:glibc.malloc.mxfast=0:glibc.malloc.mmap_threshold=65536"}
 
 
 def _container(install: Install) -> Json:
@@ -16,7 +18,7 @@ def _container(install: Install) -> Json:
         field_variable("HOSTFIT_NODE_ADDRESS", "status.hostIP"),
         {"name": "HOSTFIT_KUBELET_ROOT", "value": options.kubelet_root},
         {"name": "HOSTFIT_DEVICE_PLUGIN_DIR", "value": options.device_plugin_dir},
-        *({"name": name, "value": value} for name, value in LEAN_PYTHON.items()),
+        *({"name": name, "value": value} for name, value in (LEAN_PYTHON | LEAN_MALLOC).items()),
         *([] if group is None else [{"name": "HOSTFIT_PODRESOURCES_GROUP", "value": str(group)}]),
     ]
     return node_container(install, "agent", *env) | {
