@@ -13,6 +13,7 @@ from hostfit.api.builtin import Pod
 from hostfit.api.names import SCHEDULER
 from hostfit.kube.eviction import evict
 from hostfit.kube.informer import Informer
+from hostfit.kube.lease import is_held_by_scheduler
 from hostfit.kube.queue import WorkQueue
 
 log = logging.getLogger(__name__)
@@ -46,5 +47,4 @@ class Failover:
 
     async def _leads(self, name: str) -> bool:
         lease = await self._pods.client.get(kinds.LEASE, SCHEDULER, self._pods.namespace)
-        # kube-scheduler calls itself by its host's name and a random suffix.
-        return bool(lease and msgspec.json.decode(lease)["spec"].get("holderIdentity", "").startswith(f"{name}_"))
+        return bool(lease and is_held_by_scheduler(msgspec.json.decode(lease), name))

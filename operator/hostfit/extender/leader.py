@@ -9,19 +9,20 @@ import msgspec
 from hostfit.api import kinds
 from hostfit.kube.client import Client
 from hostfit.kube.informer import Informer
-from hostfit.kube.lease import LEADS_FOR_SECONDS
+from hostfit.kube.lease import LEADS_FOR_SECONDS, is_held_by_scheduler
 
 
-def _holder(body: bytes) -> tuple[str, str]:
-    spec = msgspec.json.decode(body)["spec"]
-    return spec.get("holderIdentity", ""), spec.get("renewTime", "")
+def _our_renewal(body: bytes) -> tuple[bool, str]:
+    """Whether this pod's scheduler holds the Lease, and the time, so that each renewal is a change."""
+    lease = msgspec.json.decode(body)
+    return is_held_by_scheduler(lease, socket.gethostname()), lease["spec"].get("renewTime", "")
 
 
 class Leader:
     def __init__(self, client: Client, lease: str) -> None:
         namespace, _, name = lease.partition("/")
         self.informer = Informer(
-            client, kinds.LEASE, _holder, self._changed, namespace, fieldSelector=f"metadata.name={name}"
+            client, kinds.LEASE, _our_renewal, self._changed, namespace, fieldSelector=f"metadata.name={name}"
         )
         self.on_elected: list[Callable[[], None]] = []
         self._until = 0.0
@@ -29,9 +30,8 @@ class Leader:
     def leads(self) -> bool:
         return time.monotonic() < self._until
 
-    def _changed(self, old: tuple[str, str] | None, new: tuple[str, str] | None) -> None:
-        # kube-scheduler calls itself by its host's name and a random suffix.
-        is_ours, led = bool(new and new[0].startswith(f"{socket.gethostname()}_")), self.leads()
+    def _changed(self, old: tuple[bool, str] | None, new: tuple[bool, str] | None) -> None:
+        is_ours, led = bool(new and new[0]), self.leads()
         self._until = time.monotonic() + LEADS_FOR_SECONDS if is_ours else 0.0
         if is_ours and not led:
             for listener in self.on_elected:

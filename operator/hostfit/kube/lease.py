@@ -121,3 +121,8 @@ class Election:
 
 def _holder(lease: Json) -> str:
     return str(lease["spec"].get("holderIdentity", ""))
+
+
+def is_held_by_scheduler(lease: Json, pod: str) -> bool:
+    """kube-scheduler calls itself by its host's name and a random suffix."""
+    return _holder(lease).startswith(f"{pod}_")
