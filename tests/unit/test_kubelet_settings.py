@@ -181,6 +181,8 @@ async def serving(
         try:
             await web.TCPSite(runner, address, 0, ssl_context=context).start()
         except OSError:
+            if address == LOOPBACK:
+                raise
             pytest.skip(f"this machine has no {address}")
         yield runner.addresses[0][1], received
     finally:
