@@ -90,6 +90,8 @@ def main():
     check_device()
     use = f"cmp -n 4M {VOLUME} /dev/zero && yes {MARK} 2>/dev/null | head -c 8M > {VOLUME}"
     print("Steps killed at:", disks.crash_everywhere(disk, use, f"{NO_MARK} && test ! -e {VOLUME}"))
+    # check_life deactivated the whole group, and hostfit activates only its own volumes.
+    sh("test ! -e /dev/data/foreign; lvm lvchange -ay data/foreign")
     assert sh("lvm lvs --noheadings -o lv_name; head -n 1 /dev/data/foreign").split() == ["foreign", "theirs"]
     print("All checks passed.")
 
