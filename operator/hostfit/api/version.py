@@ -4,7 +4,7 @@ import re
 from typing import NamedTuple
 
 _VERSION = re.compile(r"v?([0-9]{1,4})\.([0-9]{1,4})(?:\.([0-9]{1,6}))?([-+][\w.+-]*)?", re.ASCII)
-_PRERELEASE = re.compile(r"-(alpha|beta|rc)\b")
+_PRERELEASE = re.compile(r"-((?:alpha|beta|rc)\.[0-9]+)")
 
 
 class Version(NamedTuple):
@@ -12,7 +12,8 @@ class Version(NamedTuple):
     minor: int
     patch: int | None = None
     """None if the text names only the release."""
-    is_prerelease: bool = False
+    prerelease: str = ""
+    """Such as rc.1."""
 
     @property
     def release(self) -> tuple[int, int]:
@@ -27,7 +28,8 @@ def parse_version(text: str) -> Version:
     if not (found := _VERSION.fullmatch(text)):
         raise ValueError(f"{text[:40]!r} is not a version of Kubernetes, such as v1.34.3")
     major, minor, patch, suffix = found.groups()
-    return Version(int(major), int(minor), int(patch) if patch else None, bool(_PRERELEASE.match(suffix or "")))
+    prerelease = _PRERELEASE.match(suffix or "")
+    return Version(int(major), int(minor), int(patch) if patch else None, prerelease[1] if prerelease else "")
 
 
 def format_release(release: tuple[int, int]) -> str:

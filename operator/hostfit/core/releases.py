@@ -112,7 +112,7 @@ def possible_rules(kubelet_version: str | None) -> tuple[Rules, ...]:
     else:
         exact = (*version.release, version.patch)
         found = _rules_in(tuple(row for row in RELEASES if row.since <= exact)[-1:])
-        if version.is_prerelease:  # It lies between this version and the one before.
+        if version.prerelease:  # It lies between this version and the one before.
             found += _rules_in(tuple(row for row in RELEASES if row.since < exact)[-1:])
     return tuple(dict.fromkeys(found))
 

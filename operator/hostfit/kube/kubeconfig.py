@@ -68,7 +68,6 @@ def _named(content: Any, kind: str, file: str) -> dict[str, Json]:
 
 
 def _content(file: str) -> Any:
-    """Checks the file here, because the official client reads it again without any limits."""
     with Path(file).open("rb") as stream:
         # kubectl takes the later of two values for a key, so that is no reason to stop.
         documents = load(text_of(stream, file), file, lambda clash: log.warning("warning: the kubeconfig %s", clash))

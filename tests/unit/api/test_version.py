@@ -13,8 +13,8 @@ from hostfit.api.version import Version, parse_version
         ("v1.33.5-gke.1080000", Version(1, 33, 5)),
         ("v1.36.2+k3s1", Version(1, 36, 2)),
         ("v1.32.3+rke2r1", Version(1, 32, 3)),
-        ("v1.38.0-alpha.1", Version(1, 38, 0, is_prerelease=True)),
-        ("v1.36.0-rc.0.12+0123abc-dirty", Version(1, 36, 0, is_prerelease=True)),
+        ("v1.38.0-alpha.1", Version(1, 38, 0, "alpha.1")),
+        ("v1.36.0-rc.0.12+0123abc-dirty", Version(1, 36, 0, "rc.0")),
     ],
 )
 def test_a_version_is_read_without_its_vendors_suffix(text, version):

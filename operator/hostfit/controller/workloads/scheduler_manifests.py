@@ -2,7 +2,6 @@
 
 import hashlib
 import json
-import re
 
 from hostfit.api import kinds
 from hostfit.api.base import Json
@@ -16,6 +15,7 @@ from hostfit.api.names import (
     SCHEDULER_NAME,
     child_labels,
 )
+from hostfit.api.version import parse_version
 from hostfit.controller.install import Install
 
 CONFIG_DIRECTORY = "/etc/hostfit"
@@ -29,16 +29,17 @@ def stock_image(git_version: str) -> str:
 
 def _published_tag(git_version: str) -> str:
     """The nearest version that Kubernetes has an image of. Vendors add a suffix, as in v1.34.3-eks-1 or +k3s1."""
-    if not (found := re.match(r"v?(\d+)\.(\d+)\.(\d+)(-(?:alpha|beta|rc)\.\d+)?", git_version)):
+    try:
+        major, minor, patch, prerelease = parse_version(git_version)
+    except ValueError:
         return git_version
-    major, minor, patch, prerelease = int(found[1]), int(found[2]), int(found[3]), found[4] or ""
     if prerelease and patch:
         # Only a minor's first release has published prereleases.
         return f"v{major}.{minor}.{patch - 1}"
-    if prerelease == "-alpha.0":
+    if prerelease == "alpha.0":
         # This tag has no image. It marks where the minor before branched off.
         return f"v{major}.{minor - 1}.0-rc.0"
-    return f"v{major}.{minor}.{patch}{prerelease}"
+    return f"v{major}.{minor}.{patch or 0}" + (f"-{prerelease}" if prerelease else "")
 
 
 def scheduler_config(namespace: str, port: int = EXTENDER_PORT) -> Json:

@@ -13,7 +13,11 @@ _COMPARISON = re.compile(
 
 def selects(device_class: DeviceClass, driver: str, device: SliceDevice) -> bool | None:
     """None if that cannot be told."""
-    results = {_holds(one.cel.expression, driver, device) for one in device_class.spec.selectors}
+    return _all({_holds(one.cel.expression, driver, device) for one in device_class.spec.selectors})
+
+
+def _all(results: set[bool | None]) -> bool | None:
+    """One false result decides, even beside an unknown one."""
     return False if False in results else None if None in results else True
 
 
@@ -22,8 +26,7 @@ def _holds(expression: str, driver: str, device: SliceDevice) -> bool | None:
     outside_text = re.sub(_TEXT, lambda text: "?" if "&&" in text[0] else "", expression)
     if re.search(r"""\|\||[?'"]|//""", outside_text) or _nests(outside_text):
         return None
-    results = {_compares(term, driver, device) for term in expression.split("&&")}
-    return False if False in results else None if None in results else True
+    return _all({_compares(term, driver, device) for term in expression.split("&&")})
 
 
 def _nests(expression: str) -> bool:
