@@ -5,6 +5,9 @@ BIN := .venv/bin
 VENV := .venv/installed
 COMPILE := $(BIN)/uv pip compile pyproject.toml --universal --python-version 3.11 --no-header --no-annotate --quiet
 
+# The tests start Python hundreds of times, and each start would compile the source again.
+unexport PYTHONDONTWRITEBYTECODE
+
 .PHONY: help venv lock generate lint test-unit test test-long test-vm bench soak image lab-up lab-down demo
 
 help: ## List the targets

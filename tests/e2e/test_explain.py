@@ -9,6 +9,7 @@ from hostfit.api.cpuset import parse_cpuset
 from tests.e2e.kit import BASELINE, deployment, device, pod, policy
 from tests.e2e.scheduling import ours, wait_outcome, why_pending
 from tests.e2e.storage_kit import MI, mount_tmpfs, pool, wait_disk
+from tests.lab import kubernetes
 from tests.lab.shell import wait_for
 
 pytestmark = pytest.mark.made_up_hardware
@@ -108,6 +109,7 @@ def test_claims_get_disks_or_their_shortfall_and_a_volume_ties_its_pod(lab, kit)
 
 
 def test_devices_alone_a_stalled_update_an_infeasible_resize_and_a_misspelt_resource(lab, kit):
+    resizes = kubernetes.minor() >= 33  # Before that, it needs a gate.
     kit.ready(device("zigbee", "/dev/null", node="node-1"))
     kit.later(lab.apply, policy(BASELINE, priority=-1000))
     lab.delete("tp", BASELINE)
@@ -124,14 +126,16 @@ def test_devices_alone_a_stalled_update_an_infeasible_resize_and_a_misspelt_reso
     wait_outcome(lab, 2, 0)
     lab.patch("Deployment", "web", {"spec": {"template": {"metadata": {"annotations": {"version": "2"}}}}})
     more = {"name": "main", "resources": {"limits": {"cpu": 12}, "requests": {"cpu": 12}}}
-    lab.patch("Pod", "grown", {"spec": {"containers": [more]}}, type="strategic", subresource="resize")
+    if resizes:
+        lab.patch("Pod", "grown", {"spec": {"containers": [more]}}, type="strategic", subresource="resize")
     _, (surge,) = wait_outcome(lab, 2, 1)
     (stalled,) = explain(kit, "deployment/web")
     assert stalled["replicas"] == {"wanted": 1, "placed": 0, "fit": 0, "earlier": 1}
     for answer in (stalled, *explain(kit, surge["metadata"]["name"])):
         assert "the update stalls" in answer["notes"][0] and "strategy: Recreate" in answer["notes"][0]
 
-    wait_for("the kubelet's no", lambda: "Infeasible" in str(lab.get("Pod", "grown")["status"]["conditions"]), 20)
+    if resizes:
+        wait_for("the kubelet's no", lambda: "Infeasible" in str(lab.get("Pod", "grown")["status"]["conditions"]), 20)
     wide = pod("wide", {"cpu": "10500m"}, node="node-1")
     assert explain(kit, "-f", "-", text=yaml.safe_dump(wide))[0]["fits"]
     kit.start(wide)

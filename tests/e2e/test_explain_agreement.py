@@ -17,6 +17,7 @@ from tests.e2e.claims_kit import claim, no_volumes_after, storage_class  # noqa:
 from tests.e2e.kit import BASELINE, container, device, pod, policy
 from tests.e2e.scheduling import wait_empty, why_pending
 from tests.e2e.storage_kit import mount_tmpfs, pool, wait_disk
+from tests.lab import kubernetes
 from tests.lab.shell import wait_for
 from tests.random_pods import Appetite, random_spec
 
@@ -108,6 +109,8 @@ def outcome_of(kit, manifests, file):
     answer = wait_for("a settled answer", settled, 20)
     groups = {node: group for group in answer["groups"] for node in group["nodes"]}
     case = f"seed {SEED}: {answer}\n{file.read_text()}"
+    if kubernetes.minor() < 32:  # It does not know the field, and drops it only without strict validation.
+        manifests[-1]["spec"].pop("resources", None)
     lab.apply(*manifests)
 
     def decided():

@@ -18,6 +18,7 @@ from tests.fakes.api_server import ApiServer, Fault, Request, Watch
 from tests.fakes.store import Refusal
 
 KINDS = {kind.plural: kind for kind in vars(kinds).values() if isinstance(kind, kinds.Kind)}
+KINDS |= {f"{name.lower()}s": kinds.Kind("v1", name, f"{name.lower()}s") for name in ("LimitRange", "ResourceQuota")}
 WRITE_VERBS = {"POST": "create", "PUT": "update", "PATCH": "patch", "DELETE": "delete"}
 TLS = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
 
@@ -44,6 +45,18 @@ def address_of(server: ApiServer) -> str:
 def client_of(server: ApiServer, user: str = "hostfit", may_write: Callable[[], bool] = lambda: True) -> Client:
     """`user` is the client's bearer token, by which a fault can single out its requests."""
     return Client(Access(address_of(server), TLS, lambda: f"Bearer {user}"), may_write=may_write)
+
+
+def client_at(server: ApiServer, version: dict[str, str]) -> Client:
+    """A client whose server says this at /version."""
+    client = client_of(server)
+    request = client.request
+
+    async def with_version(method, path, **options):
+        return msgspec.json.encode(version) if path == "/version" else await request(method, path, **options)
+
+    client.request = with_version
+    return client
 
 
 @dataclass

@@ -1,10 +1,8 @@
-import json
-
 import pytest
 
 from hostfit.api import kinds
 from hostfit.kube.dra import read_dra
-from tests.fakes.network import client_of
+from tests.fakes.network import client_at
 from tests.unit.core.stock.dra_kit import IMPLICIT, device_class
 
 
@@ -19,11 +17,5 @@ from tests.unit.core.stock.dra_kit import IMPLICIT, device_class
 async def test_a_classs_own_name_is_a_resource_from_1_36(api, version, is_backed):
     api.create(kinds.DEVICE_CLASS, device_class(resource=""))
     api.create(kinds.DEVICE_CLASS, device_class("unreadable", resource=7))
-    client = client_of(api)
-    request = client.request
-
-    async def with_version(method, path, **options):
-        return json.dumps(version).encode() if path == "/version" else await request(method, path, **options)
-
-    client.request = with_version
+    client = client_at(api, version)
     assert list((await read_dra(client, [IMPLICIT])).classes) == ([IMPLICIT] if is_backed else [])

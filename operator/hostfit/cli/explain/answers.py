@@ -38,7 +38,7 @@ from hostfit.kube.dra import read_dra, server_version
 T = TypeVar("T")
 U = TypeVar("U")
 _INFEASIBLE = "its resize is infeasible, so it keeps what it had"
-_NO_POD_RESOURCES = "its pod-level resources are counted, but before 1.34 the API server does not take them by default"
+_NO_POD_RESOURCES = "its pod-level resources are left out: before 1.34 the API server does not take them by default"
 _UNFINISHED = "status.phase!=Succeeded,status.phase!=Failed"
 
 
@@ -55,11 +55,12 @@ async def answers_to(client: Client, subjects: Sequence[Subject], default_namesp
             if cluster is None:
                 listing, forbidden = await read_listing(client, subjects, default_namespace)
                 cluster = await _read_cluster(client, listing)
+            judged, dropped = await _as_stored(client, subject)
             # Only a scheduler allocates DRA's devices, so a pod that names its node gets none.
-            wanted = () if subject.placer is Placer.NONE else lacking(subject.pod.stock, cluster.nodes)
-            backed, notes = backed_by(await read_dra(client, wanted), cluster, subject)
-            answer |= prospects(backed, subject, await read_workload_context(client, cluster, subject), forbidden)
-            answer["notes"] += [*notes, *await _version_notes(client, subject)]
+            wanted = () if subject.placer is Placer.NONE else lacking(judged.pod.stock, cluster.nodes)
+            backed, notes = backed_by(await read_dra(client, wanted), cluster, judged)
+            answer |= prospects(backed, judged, await read_workload_context(client, cluster, judged), forbidden)
+            answer["notes"] += [*notes, *dropped]
             if len(subjects) > 1 and subject is subjects[-1]:
                 warn("each pod and workload is judged alone, so they may not all fit together")
             targets = await target_answers(client, subject.manifest, subject.namespace)
@@ -67,12 +68,13 @@ async def answers_to(client: Client, subjects: Sequence[Subject], default_namesp
     return answers
 
 
-async def _version_notes(client: Client, subject: Subject) -> list[str]:
+async def _as_stored(client: Client, subject: Subject) -> tuple[Subject, list[str]]:
+    """The subject without what this API server would drop from it, and a note on that."""
     resources = subject.pod.stock.spec.resources
     if subject.exists or not (resources.requests or resources.limits):
-        return []
+        return subject, []
     is_old = (await server_version(client) or POD_RESOURCES_SINCE) < POD_RESOURCES_SINCE
-    return [_NO_POD_RESOURCES] if is_old else []
+    return (subject.without_pod_resources(), [_NO_POD_RESOURCES]) if is_old else (subject, [])
 
 
 def _warn(error: Exception) -> None:

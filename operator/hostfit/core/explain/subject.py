@@ -7,7 +7,7 @@ import msgspec
 from msgspec.structs import replace
 
 from hostfit.api.base import Json
-from hostfit.api.builtin import Pod
+from hostfit.api.builtin import Pod, ResourceRequirements
 from hostfit.api.claims import Claim
 from hostfit.api.full_pod import FullPod, Toleration
 from hostfit.api.names import SCHEDULER_NAME
@@ -54,6 +54,11 @@ class Subject(NamedTuple):
     @property
     def has_claims(self) -> bool:
         return bool(self.set_templates or self.view.claim_names)
+
+    def without_pod_resources(self) -> "Subject":
+        view = replace(self.view, spec=replace(self.view.spec, resources=None))
+        stock = replace(self.pod.stock, spec=replace(self.pod.stock.spec, resources=ResourceRequirements()))
+        return self._replace(view=view, pod=KnownPod(facts_of(view), stock))
 
 
 def subject_of(workload: Workload) -> Subject:

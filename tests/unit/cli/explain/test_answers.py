@@ -4,10 +4,11 @@ import msgspec
 import pytest
 import yaml
 
+from hostfit.api import kinds
 from hostfit.api.builtin import Pod
 from hostfit.api.full_node import FullNode
 from hostfit.api.full_pod import FullPod
-from hostfit.cli.explain.answers import prospects
+from hostfit.cli.explain.answers import answers_to, prospects
 from hostfit.cli.explain.subjects import subjects_in
 from hostfit.cli.explain.text import print_answer
 from hostfit.core.explain.nodes import ClusterSnapshot, KnownPod
@@ -15,6 +16,7 @@ from hostfit.core.explain.rollouts import OwnPods, WorkloadContext, needs_spare_
 from hostfit.core.scheduling.nodes import NodeFacts
 from hostfit.core.scheduling.pods import facts_of
 from hostfit.core.stock.offers import likely_meant
+from tests.fakes.network import client_at
 from tests.unit.core.admission.kit import container, node
 
 STICK = "hostfit.io/zigbee"
@@ -172,3 +174,13 @@ def test_a_deployments_pods_are_told_apart_by_template():
     expected = OwnPods((pods[1],), (pods[0],))
     assert own_pods(deployment, "default", [*pods, known("stranger", nodeName="a")], sets) == expected
     assert own_pods(deployment, "default", pods, None) == expected
+
+
+@pytest.mark.parametrize(("version", "is_dropped"), [("v1.31.4", True), ("v1.33.4-eks-1", True), ("v1.34.3", False)])
+async def test_pod_level_resources_count_only_where_the_server_keeps_them(api, tmp_path, version, is_dropped):
+    status = {"allocatable": {"cpu": "4", "memory": "8Gi", "pods": "110"}, "conditions": [{"type": "Ready", "status": "True"}]}
+    api.create(kinds.NODE, {"metadata": {"name": "a"}, "status": status})
+    (tmp_path / "f").write_text(yaml.safe_dump({"spec": spec(resources={"requests": {"cpu": 8}})}))
+    (answer,) = await answers_to(client_at(api, {"gitVersion": version}), subjects_in(str(tmp_path / "f")), "default")
+    assert answer["fits"] == is_dropped
+    assert any("pod-level resources are left out" in note for note in answer["notes"]) == is_dropped
