@@ -11,7 +11,7 @@ from tests.lab.shell import LabError, read, step, wait_for
 from tests.vm import channel, hardware, root_disk
 from tests.vm.payload import Payload
 
-# The longest wait for anything. Without KVM, programs run 20 to 40 times slower.
+# The longest wait for anything. Under emulation, programs run 20 to 40 times slower.
 PATIENCE = 300
 TAP = "to-vm"
 KERNEL_OPTIONS = [

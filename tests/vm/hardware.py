@@ -11,7 +11,8 @@ BLANK_DISKS = {"group": "64M", "raw": "64M", "dual": "512M", "plain": "64M"}
 
 
 def processors_and_memory():
-    arguments = ["-machine", "q35,accel=kvm:tcg,smm=off,sata=off"]
+    # Inside another virtual machine, /dev/kvm may open and then never boot a guest.
+    arguments = ["-machine", "q35,accel=tcg,smm=off,sata=off"]
     arguments += ["-cpu", "Nehalem", "-smp", "4,sockets=2,cores=2", "-m", "3G"]
     for zone, cpus in ZONES.items():
         arguments += ["-object", f"memory-backend-ram,id=memory{zone},size=1536M"]
