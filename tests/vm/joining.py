@@ -52,6 +52,8 @@ table ip services {{
 }}
 END
 """
+# At boot, udev may load the driver of eth0 after the services have started.
+NIC_UNIT = "sys-subsystem-net-devices-eth0.device"
 UNIT = f"""[Unit]
 After={{after}}
 Wants={{after}}
@@ -81,7 +83,7 @@ def join(lab, guest):
     payload.write("/etc/lab-network", NETWORK, 0o755)
     kubelet = f"kubelet --config=/etc/kubernetes/kubelet.yaml --kubeconfig={kubeconfig} --node-ip={address(NUMBER)}"
     for name, after, command, settings in (
-        ("lab-network", "basic.target", "/etc/lab-network", "Type=oneshot\nRemainAfterExit=yes"),
+        ("lab-network", NIC_UNIT, "/etc/lab-network", "Type=oneshot\nRemainAfterExit=yes"),
         ("containerd", "lab-network.service", "containerd", "Type=notify\nDelegate=yes\nKillMode=process"),
         ("kubelet", "containerd.service", kubelet, "Restart=always"),
     ):
