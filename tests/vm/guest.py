@@ -21,6 +21,8 @@ KERNEL_OPTIONS = [
     "isolcpus=domain,managed_irq,2-3",
     # QEMU translates a program again for each address that it is loaded at.
     *("norandmaps", "nokaslr"),
+    # Now and then the emulated kernel hangs while it boots. It then boots again.
+    *("sysctl.kernel.panic_on_rcu_stall=1", "panic=1"),
 ]
 
 
