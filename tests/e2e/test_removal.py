@@ -85,6 +85,8 @@ def test_everything_is_pruned_at_once_and_installed_again(lab, kit, restored, tm
     kit.freeze_agent("node-2")
     everything = [*by_name(manifests).values(), *(item for kind in ("hpd", "tp", "ct") for item in lab.list(kind))]
     random.Random(8).shuffle(everything)
+    # kubectl must know our kinds already, since it cannot discover one whose CRD it has just deleted.
+    lab.kubectl("api-resources")
     lab.kubectl("delete", "--ignore-not-found", "--filename=-", stdin=yaml.safe_dump_all(everything))
 
     # The operator leaves these only if it goes before the resources.
