@@ -56,9 +56,9 @@ def in_pod(lab, name, script):
 def test_a_pod_has_logs_the_api_address_and_the_nodes_later_mounts(lab, node):
     start_pod(lab, "lab-plain")
     assert wait_for("its log", lambda: lab.logs("lab-plain")) == "started\n"
-    assert "400 Bad Request" in in_pod(
-        lab, "lab-plain", "printf 'GET / HTTP/1.0\r\n\r\n' | nc $KUBERNETES_SERVICE_HOST 443"
-    )
+    # A new node's kube-proxy may be slower than its first pod.
+    ask = "printf 'GET / HTTP/1.0\r\n\r\n' | nc $KUBERNETES_SERVICE_HOST 443 || true"
+    assert "400 Bad Request" in wait_for("the API server's Service", lambda: in_pod(lab, "lab-plain", ask))
     for folder in ("/mnt/late", "/dev/late", "/run/late", "/var/lib/late"):
         node.sh(f"mkdir {folder}; mount -t tmpfs late {folder}; echo seen > {folder}/file")
         assert in_pod(lab, "lab-plain", f"cat /host{folder}/file") == "seen"
