@@ -16,6 +16,7 @@ from hostfit.api.topologystatus import TopologyStatus
 from hostfit.core.admission import demand_of, node_state, outcomes
 from tests.e2e.kit import container, pod
 from tests.e2e.scheduling import NIC, names, on_both_nodes, wait_free, wait_nics, why_pending
+from tests.lab import kubernetes
 from tests.lab.shell import wait_for
 from tests.lab.sysfs import GIB, NodeSpec
 from tests.random_pods import MIB, Appetite, random_spec
@@ -38,6 +39,8 @@ def never_starting(name, spec, scheduler):
     inits, apps = ([container() | own for own in spec[key]] for key in ("initContainers", "containers"))
     apps[0]["volumeMounts"] = [{"name": "absent", "mountPath": "/absent"}]
     volumes = [{"name": "absent", "configMap": {"name": "absent"}}]
+    if kubernetes.minor() < 32:  # It has no pod-level resources.
+        spec.pop("resources", None)
     return pod(name, schedulerName=scheduler, volumes=volumes, **spec | {"initContainers": inits, "containers": apps})
 
 
