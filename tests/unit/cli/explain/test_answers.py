@@ -178,7 +178,10 @@ def test_a_deployments_pods_are_told_apart_by_template():
 
 @pytest.mark.parametrize(("version", "is_dropped"), [("v1.31.4", True), ("v1.33.4-eks-1", True), ("v1.34.3", False)])
 async def test_pod_level_resources_count_only_where_the_server_keeps_them(api, tmp_path, version, is_dropped):
-    status = {"allocatable": {"cpu": "4", "memory": "8Gi", "pods": "110"}, "conditions": [{"type": "Ready", "status": "True"}]}
+    status = {
+        "allocatable": {"cpu": "4", "memory": "8Gi", "pods": "110"},
+        "conditions": [{"type": "Ready", "status": "True"}],
+    }
     api.create(kinds.NODE, {"metadata": {"name": "a"}, "status": status})
     (tmp_path / "f").write_text(yaml.safe_dump({"spec": spec(resources={"requests": {"cpu": 8}})}))
     (answer,) = await answers_to(client_at(api, {"gitVersion": version}), subjects_in(str(tmp_path / "f")), "default")
