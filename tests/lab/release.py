@@ -9,7 +9,7 @@ from tests.lab.shell import LabError, locked, run
 COMMIT = "676e80e"
 IMAGE = f"localhost/hostfit:{COMMIT}"
 # Older API servers refuse its CRDs, for the estimated cost of their rules.
-OLDEST_MINOR = 33
+OLDEST_MINOR = 34
 
 
 def source():

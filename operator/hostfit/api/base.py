@@ -67,7 +67,7 @@ def checked(*rules: tuple[str, str], **schema: Any) -> Any:
     return Field(json_schema_extra={**schema, **cel(*rules)} if rules else schema)
 
 
-# Before 1.33 the API server ignores the maxLength of an int-or-string when it estimates a rule's cost. Inside a list,
+# Up to 1.33.4 the API server ignores the maxLength of an int-or-string when it estimates a rule's cost. Inside a list,
 # it then refuses any rule that reads such a field whole, as matches(), string() and == do. These two are cheap.
 IS_STRING = "type(self) in [string]"
 
