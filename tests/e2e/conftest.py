@@ -38,6 +38,7 @@ def east(lab, pytestconfig):
     finally:
         if not borrowed:
             east.down()
+            east.disconnect()
 
 
 @pytest.hookimpl(tryfirst=True)

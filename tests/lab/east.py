@@ -37,6 +37,11 @@ class East(NamespaceLab):
         self.stop()
         (INTERFACE / "east/kubeconfig").unlink(missing_ok=True)
 
+    def disconnect(self):
+        """Removes what `up` added to the first cluster."""
+        self.home.kubectl("delete", "--ignore-not-found", "-k", COMPONENT)
+        self.home.delete("Secret", "east", NAMESPACE)
+
     def invite(self, name, *namespaces, address=LINK_ADDRESSES[0], flags=()):
         """Makes an account here, and puts its kubeconfig into the first cluster's Secret of that name."""
         command = [sys.executable, "-m", "hostfit", "target-account", f"for-{name}", f"--kubeconfig={self.kubeconfig}"]
