@@ -195,8 +195,6 @@ def test_the_accounts_have_no_broad_rights(lab):
         "hostfit-agent": ["get nodes --subresource=proxy", "patch topologystatuses", "patch nodes", "get secrets"],
         "hostfit-operator": ["patch hostpathdevices", "get secrets", "create daemonsets -n kube-system"],
     }
-    if lab.get("ClusterRole", "hostfit-multicluster"):  # As after `make lab-up CLUSTERS=2`.
-        denied["hostfit-operator"].remove("get secrets")
     for account, requests in denied.items():
         for request in requests:
             user = f"--as=system:serviceaccount:{NAMESPACE}:{account}"
