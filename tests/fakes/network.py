@@ -18,7 +18,6 @@ from tests.fakes.api_server import ApiServer, Fault, Request, Watch
 from tests.fakes.store import Refusal
 
 KINDS = {kind.plural: kind for kind in vars(kinds).values() if isinstance(kind, kinds.Kind)}
-KINDS |= {f"{name.lower()}s": kinds.Kind("v1", name, f"{name.lower()}s") for name in ("LimitRange", "ResourceQuota")}
 WRITE_VERBS = {"POST": "create", "PUT": "update", "PATCH": "patch", "DELETE": "delete"}
 TLS = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
 

@@ -11,7 +11,7 @@ from hostfit.kube.client import Client
 from hostfit.kube.errors import ApiError
 
 _REPLICA_SET = kinds.Kind("apps/v1", "ReplicaSet", "replicasets")
-_RULES = (kinds.Kind("v1", "LimitRange", "limitranges"), kinds.Kind("v1", "ResourceQuota", "resourcequotas"))
+_RULES = (kinds.LIMIT_RANGE, kinds.RESOURCE_QUOTA)
 
 
 async def read_workload_context(client: Client, cluster: ClusterSnapshot, subject: Subject) -> WorkloadContext:
