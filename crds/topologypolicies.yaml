@@ -130,8 +130,92 @@ spec:
                     type: array
                 type: object
               scheduling:
-                description: How the scheduler `hostfit` ranks the nodes that a pod fits on.
+                description: Which pods the scheduler `hostfit` places, how it ranks the nodes that a pod fits on, and
+                  whether it preempts.
                 properties:
+                  adoptPods:
+                    description: The pods of the default scheduler that get the scheduler `hostfit` when they are created.
+                      It needs the API MutatingAdmissionPolicy. The pods of kube-system and of hostfit are never adopted.
+                    properties:
+                      namespaceSelector:
+                        description: 'Selects the pods'' namespaces. Default: every namespace.'
+                        properties:
+                          matchExpressions:
+                            description: Additional requirements on labels.
+                            items:
+                              description: A requirement on one label.
+                              properties:
+                                key:
+                                  description: The label's key.
+                                  type: string
+                                operator:
+                                  description: How the label is compared with the values.
+                                  enum:
+                                  - In
+                                  - NotIn
+                                  - Exists
+                                  - DoesNotExist
+                                  type: string
+                                values:
+                                  description: The values to compare with. Only In and NotIn take values.
+                                  items:
+                                    type: string
+                                  type: array
+                              required:
+                              - key
+                              - operator
+                              type: object
+                              x-kubernetes-validations:
+                              - message: give values with In and NotIn, and none with Exists and DoesNotExist
+                                rule: (self.operator in ['In', 'NotIn']) == (has(self.values) && size(self.values) > 0)
+                            maxItems: 256
+                            type: array
+                          matchLabels:
+                            additionalProperties:
+                              type: string
+                            description: The labels that an object must have, with their values.
+                            type: object
+                        type: object
+                      podSelector:
+                        description: 'Selects the pods by their labels. Default: every pod.'
+                        properties:
+                          matchExpressions:
+                            description: Additional requirements on labels.
+                            items:
+                              description: A requirement on one label.
+                              properties:
+                                key:
+                                  description: The label's key.
+                                  type: string
+                                operator:
+                                  description: How the label is compared with the values.
+                                  enum:
+                                  - In
+                                  - NotIn
+                                  - Exists
+                                  - DoesNotExist
+                                  type: string
+                                values:
+                                  description: The values to compare with. Only In and NotIn take values.
+                                  items:
+                                    type: string
+                                  type: array
+                              required:
+                              - key
+                              - operator
+                              type: object
+                              x-kubernetes-validations:
+                              - message: give values with In and NotIn, and none with Exists and DoesNotExist
+                                rule: (self.operator in ['In', 'NotIn']) == (has(self.values) && size(self.values) > 0)
+                            maxItems: 256
+                            type: array
+                          matchLabels:
+                            additionalProperties:
+                              type: string
+                            description: The labels that an object must have, with their values.
+                            type: object
+                        type: object
+                    type: object
                   nodeAntiAffinity:
                     description: Weights from 0 to 10 that steer pods away from nodes with a free whole disk, unless the
                       pod needs such a disk.
@@ -170,6 +254,10 @@ spec:
                     - MostAllocated
                     - BalancedAllocation
                     type: string
+                  zonePreemption:
+                    description: 'Whether to evict pods of lower priority for a pod that fits a node''s totals but no
+                      NUMA zone. Default: true.'
+                    type: boolean
                 type: object
               storagePools:
                 description: The pools of disks that the nodes offer for volumes. Removing a pool does not delete any

@@ -40,6 +40,10 @@ rules:
   - apiGroups: [""]
     resources: [persistentvolumes]
     verbs: [create, delete]
+  # Zone preemption evicts its victims, so that the API server holds it to their PodDisruptionBudgets.
+  - apiGroups: [""]
+    resources: [pods/eviction]
+    verbs: [create]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding

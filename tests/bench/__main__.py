@@ -4,7 +4,7 @@ import argparse
 import os
 import sys
 
-from tests.bench import binding, burst, claims, devices, extender, killing, proxy, scale, small, status
+from tests.bench import binding, burst, claims, devices, extender, killing, placement, proxy, scale, small, status
 from tests.bench.machine import describe_hardware
 from tests.bench.table import render
 from tests.lab.shell import LabError
@@ -17,6 +17,8 @@ SUITES = {
     "extender": extender.measure,
     "claims": claims.measure,
     "binding": binding.measure,
+    "binding-large": binding.measure_large,
+    "placement": placement.measure,
     "killing": killing.measure,
     "burst": burst.measure,
     "scale": scale.measure,

@@ -1,70 +1,72 @@
-"""How fast the real kube-scheduler binds a burst of pods, with the extender and without."""
+"""How fast the real kube-scheduler binds pods, with the extender and without."""
 
-import contextlib
 import itertools
-import json
 import statistics
-import subprocess
 import time
 
-from hostfit.api.names import EXTENDER_PORT, SCHEDULER_NAME
-from hostfit.controller.workloads.scheduler_manifests import scheduler_config
-from tests.bench.extender import extender_command
-from tests.bench.fleet import Machine, pod, shapes
-from tests.bench.loading import PODS, empty_cluster, in_parallel, load, running
-from tests.bench.table import Row, ShareOfPeer
-from tests.lab.control_plane import SERVER
-from tests.lab.paths import KUBERNETES
-from tests.lab.shell import LabError, run, say
+from tests.bench.fleet import POLICY_LABEL, Machine, shapes
+from tests.bench.fleet_agents import FleetAgents
+from tests.bench.loading import empty_cluster, load
+from tests.bench.schedulers import AS_SHIPPED, EVERY_NODE, HOSTFIT, bind_burst, create, delete_all, scheduling
+from tests.bench.table import AtMost, Row, ShareOfPeer
+from tests.lab.shell import LabError, say, step
 
 NODES = BURST = 1000
+MANY_NODES = 5000
 WORKLOADS = 10
-RUNS = 5
-_SELECTOR = "labelSelector=burst"
+RUNS = 3
+LONE_PODS = 9
 
 
-def _create_burst(cluster):
-    """As when several Deployments scale up, one after the other."""
-    specs = list(itertools.islice(shapes(most_cpus=4), WORKLOADS))
-
-    def create(number):
-        manifest = pod(f"burst-{number:04}", specs[number * WORKLOADS // BURST] | {"schedulerName": SCHEDULER_NAME})
-        manifest["metadata"]["labels"] = {"burst": ""}
-        cluster.request("POST", PODS, manifest)
-
-    in_parallel(create, range(BURST))
-
-
-def _rate(cluster, with_extender):
-    inside, folder = cluster.host.in_network(), cluster.folder
-    kubeconfig = cluster.authority.write_kubeconfig(folder / "inside.kubeconfig", SERVER, "bench", "system:masters")
-    kubectl = [*inside, cluster.kubectl_program, f"--kubeconfig={kubeconfig}"]
-    config = scheduler_config("default") | {"leaderElection": {"leaderElect": False}}
-    config["clientConnection"]["kubeconfig"] = str(kubeconfig)
-    (folder / "scheduler.json").write_text(json.dumps(config if with_extender else config | {"extenders": []}))
-    _create_burst(cluster)
-    with contextlib.ExitStack() as stack:
-        if with_extender:
-            stack.enter_context(running(*inside, *extender_command(kubeconfig, EXTENDER_PORT), stderr=None))
-            ask = [*kubectl, f"--server=http://127.0.0.1:{EXTENDER_PORT}", "get", "--raw=/cache?nodeName=node-00000"]
-            cluster.host.wait_for("the extender", lambda: run(*ask))
-        bound = f"--raw={PODS}?watch=true&timeoutSeconds=120&{_SELECTOR}&fieldSelector=spec.nodeName!%3D"
-        watch = stack.enter_context(running(*kubectl, "get", bound, stdout=subprocess.PIPE))
-        scheduler = [KUBERNETES / "kube-scheduler", f"--config={folder}/scheduler.json", "--secure-port=0"]
-        stack.enter_context(running(*inside, *scheduler))
-        events = (line for line in watch.stdout if line.startswith(b'{"type":"ADDED"'))
-        times = [time.perf_counter() for _ in itertools.islice(events, BURST)]
-    if len(times) < BURST:
-        raise LabError(f"Only {len(times)} of {BURST} pods were bound in two minutes.")
-    cluster.request("DELETE", f"{PODS}?{_SELECTOR}", {"gracePeriodSeconds": 0})
-    rate = (BURST - 1) / (times[-1] - times[0])
-    say(f"{rate:.1f} pods a second {'with' if with_extender else 'without'} the extender")
+def _rate(cluster, agents, settings):
+    # As when several Deployments scale up, one after the other.
+    specs = [spec for spec in itertools.islice(shapes(most_cpus=4), WORKLOADS) for _ in range(BURST // WORKLOADS)]
+    bound = bind_burst(cluster, agents, settings, specs)
+    rate, rejected = (BURST - 1) / (bound[-1].at - bound[0].at), sum(not one.verdict.admitted for one in bound)
+    say(f"{rate:.1f} pods a second, {rejected} rejected by the model, with {settings or 'the extender'}")
     return rate
 
 
+def _rates(cluster, machines, *schedulers):
+    agents = FleetAgents(cluster, machines)
+    runs = [[_rate(cluster, agents, settings) for settings in schedulers] for _ in range(RUNS)]
+    return map(statistics.median, zip(*runs, strict=True))
+
+
+def _seconds_to_the_lone_node(cluster, lone):
+    """Each pod is of a new shape, and larger than any other node's zones. Many nodes' totals would take it."""
+    seconds = []
+    with scheduling(cluster, HOSTFIT) as pods:
+        # The first pod also waits for kube-scheduler to start.
+        for number in range(LONE_PODS + 1):
+            main = {"name": "main", "resources": {"limits": {"cpu": "33", "memory": f"{1024 + number}Mi"}}}
+            spec = {"containers": [main], "nodeSelector": {POLICY_LABEL: "single-numa-node"}}
+            started = time.perf_counter()
+            create(cluster, f"lone-{number}", spec)
+            if next(pods, {}).get("spec", {}).get("nodeName") != lone.name:
+                raise LabError(f"The pod lone-{number} was not bound to {lone.name}.")
+            seconds.append(time.perf_counter() - started)
+            delete_all(cluster)
+    say(f"seconds to the lone node: {', '.join(f'{one:.2f}' for one in seconds[1:])}")
+    return statistics.median(seconds[1:])
+
+
 def measure(_):
+    machines = list(map(Machine, range(NODES)))
     with empty_cluster() as cluster:
-        load(cluster, map(Machine, range(NODES)), schedulable=True)
-        runs = [(_rate(cluster, True), _rate(cluster, False)) for _ in range(RUNS)]
-    ours, stock = map(statistics.median, zip(*runs, strict=True))
-    yield Row(f"Pods bound, {NODES:,} nodes", "a second", ShareOfPeer(0.5), ours, stock)
+        load(cluster, machines, schedulable=True)
+        ours, every_node, shipped = _rates(cluster, machines, HOSTFIT, EVERY_NODE, AS_SHIPPED)
+    yield Row(f"Pods bound, {NODES:,} nodes", "a second", ShareOfPeer(1), ours, every_node)
+    yield Row("The same, beside the scheduler as shipped", "a second", ShareOfPeer(0.7), ours, shipped)
+
+
+def measure_large(_):
+    lone = Machine(MANY_NODES - 1, {"single-numa-node": 1}, threads=96)
+    machines = [*map(Machine, range(MANY_NODES - 1)), lone]
+    with empty_cluster() as cluster:
+        with step(f"storing {MANY_NODES:,} nodes and their pods"):
+            load(cluster, machines, schedulable=True)
+        seconds = _seconds_to_the_lone_node(cluster, lone)
+        yield Row(f"A pod that fits one node of {MANY_NODES:,}, creation to bind", "s", AtMost(2), seconds)
+        ours, shipped = _rates(cluster, machines, HOSTFIT, AS_SHIPPED)
+    yield Row(f"Pods bound, {MANY_NODES:,} nodes, beside it as shipped", "a second", ShareOfPeer(0.7), ours, shipped)

@@ -16,6 +16,7 @@ MIB, GIB = 1024**2, 1024**3
 NIC, FUSE, HUGEPAGES = "example.com/nic", "example.com/fuse", "hugepages-2Mi"
 PODS_PER_NODE = 10
 POLICIES = {"single-numa-node": 7, "restricted": 2, "best-effort": 1}
+POLICY_LABEL, RACK_LABEL, RACKS = "example.com/policy", "example.com/rack", 20
 _READY = Condition(type="Ready", status="True", reason="Reporting", last_transition_time="2026-01-01T00:00:00Z")
 
 
@@ -34,10 +35,11 @@ class Resident:
 class Machine:
     """One node, which depends on its number alone. Change `residents`, and `report()` follows."""
 
-    def __init__(self, number, policies=POLICIES):
+    def __init__(self, number, policies=POLICIES, threads=None):
         rng = random.Random(number)
         self.name = f"node-{number:05}"
         self.zones, self.threads = rng.choice([2, 2, 4]), rng.choice([16, 24, 32])
+        self.threads, self.rack = threads or self.threads, number % RACKS
         # The firmware keeps a different amount on each machine, so no two have the same allocatable memory.
         self.memory = [self.threads * 4 * GIB - rng.randrange(512) * MIB for _ in range(self.zones)]
         self.nics = rng.choice([0, 8])
@@ -64,7 +66,8 @@ class Machine:
     def node(self):
         has = {"cpu": str(self.zones * self.threads - 2), "memory": str(sum(self.memory)), "pods": "110", FUSE: "100"}
         has |= {HUGEPAGES: f"{4 * self.zones}Gi", NIC: str(self.nics * self.zones)}
-        metadata = {"name": self.name, "labels": {"kubernetes.io/hostname": self.name}}
+        labels = {RACK_LABEL: str(self.rack), POLICY_LABEL: self.kubelet.topology_manager_policy}
+        metadata = {"name": self.name, "labels": labels | {"kubernetes.io/hostname": self.name}}
         return {"apiVersion": "v1", "kind": "Node", "metadata": metadata, "status": {"capacity": has}}
 
     def pod(self, resident):

@@ -35,6 +35,7 @@ class ConditionView(View, frozen=True):
     type: str
     status: str
     reason: str = ""
+    message: str = ""
 
 
 def _is_ready(conditions: tuple[ConditionView, ...]) -> bool:
@@ -91,16 +92,22 @@ class LabelTerm(View, frozen=True):
     when_unsatisfiable: str = "DoNotSchedule"
 
 
-class AntiAffinity(View, frozen=True):
+class Present(View, frozen=True):
+    """An object of which it only matters that it is there."""
+
+
+class Preferences(View, frozen=True):
+    preferred: tuple[Present, ...] = msgspec.field(name="preferredDuringSchedulingIgnoredDuringExecution", default=())
+
+
+class AntiAffinity(Preferences, frozen=True):
     required: tuple[LabelTerm, ...] = msgspec.field(name="requiredDuringSchedulingIgnoredDuringExecution", default=())
 
 
 class Affinity(View, frozen=True):
     pod_anti_affinity: AntiAffinity = AntiAffinity()
-
-
-class Present(View, frozen=True):
-    """An object of which it only matters that it is there."""
+    node_affinity: Preferences = Preferences()
+    pod_affinity: Preferences = Preferences()
 
 
 class ClaimSource(View, frozen=True):
@@ -125,6 +132,13 @@ class PodSpec(View, frozen=True):
     affinity: Affinity = Affinity()
     topology_spread_constraints: tuple[LabelTerm, ...] = ()
     resource_claims: tuple[Present, ...] = ()
+    preemption_policy: str = ""
+
+    @property
+    def has_preferences(self) -> bool:
+        """Whether the pod itself says which nodes it would rather have."""
+        affinities = (self.affinity.node_affinity, self.affinity.pod_affinity, self.affinity.pod_anti_affinity)
+        return bool(self.topology_spread_constraints) or any(one.preferred for one in affinities)
 
 
 class Waiting(View, frozen=True):

@@ -19,6 +19,7 @@ from hostfit.api.builtin import (
     PodSpec,
     PodStatus,
     Port,
+    Preferences,
     Present,
     ResourceRequirements,
     View,
@@ -48,11 +49,11 @@ class Toleration(View, frozen=True):
     effect: str = ""
 
 
-class NodeAffinity(View, frozen=True):
+class NodeAffinity(Preferences, frozen=True):
     required: NodeSelector | None = msgspec.field(name=_REQUIRED, default=None)
 
 
-class PodAffinity(View, frozen=True):
+class PodAffinity(Preferences, frozen=True):
     required: tuple[Present, ...] = msgspec.field(name=_REQUIRED, default=())
 
 

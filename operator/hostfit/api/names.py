@@ -31,6 +31,7 @@ SCHEDULER_NAME = "hostfit"
 EXTENDER_PORT = 23000
 PREDICTED_ZONES = f"{GROUP}/predicted-zones"
 RETRY_ANNOTATION = f"{GROUP}/retry-at"
+NOMINATED_CONDITION = f"{GROUP}/Nominated"
 
 BURST_LABEL = f"{GROUP}/burst"
 STAYS_READY_LABEL = f"{GROUP}/stays-ready"

@@ -56,8 +56,20 @@ class DiskAntiAffinity(Model):
     """The weight for disks of Device pools."""
 
 
+class AdoptPods(Model):
+    """The pods of the default scheduler that get the scheduler `hostfit` when they are created.
+
+    It needs the API MutatingAdmissionPolicy. The pods of kube-system and of hostfit are never adopted.
+    """
+
+    namespace_selector: LabelSelector | None = None
+    """Selects the pods' namespaces. Default: every namespace."""
+    pod_selector: LabelSelector | None = None
+    """Selects the pods by their labels. Default: every pod."""
+
+
 class Scheduling(Model):
-    """How the scheduler `hostfit` ranks the nodes that a pod fits on."""
+    """Which pods the scheduler `hostfit` places, how it ranks the nodes that a pod fits on, and whether it preempts."""
 
     strategy: Strategy = Strategy.FEWEST_ZONES
     """FewestZones prefers nodes where the pod spans the fewest NUMA zones.
@@ -71,6 +83,9 @@ class Scheduling(Model):
     Spread prefers the emptiest disk, and Binpack prefers the fullest.
     """
     node_anti_affinity: DiskAntiAffinity | None = None
+    zone_preemption: bool | None = None
+    """Whether to evict pods of lower priority for a pod that fits a node's totals but no NUMA zone. Default: true."""
+    adopt_pods: AdoptPods | None = None
 
 
 class TopologyPolicySpec(Model):

@@ -6,6 +6,7 @@ import contextlib
 from hostfit.api import kinds
 from hostfit.api.names import PREDICTED_ZONES
 from hostfit.core.scheduling.fit import Fit, Obstacle, ObstacleKind, fit
+from hostfit.core.scheduling.fragility import is_fragile
 from hostfit.core.scheduling.pods import PodFacts
 from hostfit.errors import HostfitError
 from hostfit.extender.agent_probe import AgentProbe
@@ -17,6 +18,9 @@ from hostfit.kube.errors import ApiError
 
 # How long a bind waits for the node's next report. That usually takes less time than kube-scheduler's backoff.
 REPORT_TIMEOUT_SECONDS = 2.0
+# No check can see a deletion that is made just before the Binding. But deletions come in bursts, and together with new
+# pods. So a pod that one could harm is bound only once its node has been quiet for this long.
+QUIET_SECONDS = 0.5
 
 
 class Refused(HostfitError):
@@ -62,16 +66,20 @@ class Binder:
         return pod
 
     async def _settled_fit(self, call: BindArgs) -> tuple[PodFacts, Fit]:
-        deadline = asyncio.get_running_loop().time() + REPORT_TIMEOUT_SECONDS
+        now = asyncio.get_running_loop().time
+        deadline, is_quiet = now() + REPORT_TIMEOUT_SECONDS, False
         while True:
             if stale := self._informers.why_stale():
                 raise Refused(stale)
             pod = self._unbound_pod(call)
-            found = fit(self._cache.outlook(call.node, pod), pod.demand)
-            if not isinstance(found, Obstacle):
+            found = fit(snapshot := self._cache.outlook(call.node, pod), pod.demand)
+            if isinstance(found, Obstacle):
+                if found.block is not ObstacleKind.UNSETTLED or not await self._changes_by(call.node, deadline):
+                    raise Refused(f"{call.node}: {found}")
+            elif snapshot and not is_quiet and now() < deadline and is_fragile(snapshot, pod.demand):
+                is_quiet = not await self._changes_by(call.node, now() + QUIET_SECONDS)
+            else:
                 return pod, found
-            if found.block is not ObstacleKind.UNSETTLED or not await self._changes_by(call.node, deadline):
-                raise Refused(f"{call.node}: {found}")
 
     async def _changes_by(self, node: str, deadline: float) -> bool:
         with contextlib.suppress(TimeoutError):

@@ -7,6 +7,7 @@ import msgspec
 from hostfit.api import kinds
 from hostfit.api.builtin import Meta, SystemInfo, View, decode_pod
 from hostfit.api.claims import decode_claim, decode_class, decode_volume
+from hostfit.api.full_node import FullNodeSpec
 from hostfit.api.quantity import Quantity
 from hostfit.api.topologystatus import TopologyStatus
 from hostfit.core.admission.demand import Named
@@ -32,6 +33,7 @@ class NodeInfo(NamedTuple):
     allocatable: Named = ()
     labels: tuple[tuple[str, str], ...] = ()
     kubelet_version: str = ""
+    spec: FullNodeSpec = FullNodeSpec()
 
 
 class _NodeStatus(View, frozen=True):
@@ -41,6 +43,7 @@ class _NodeStatus(View, frozen=True):
 
 class _Node(View, frozen=True):
     metadata: Meta
+    spec: FullNodeSpec = FullNodeSpec()
     status: _NodeStatus = _NodeStatus()
 
 
@@ -52,7 +55,8 @@ def _node_info(body: bytes) -> NodeInfo:
         allocatable = ()
     name, labels = node.metadata.name, node.metadata.labels
     version = shared(node.status.node_info.kubelet_version)
-    return NodeInfo(name, labels.get(HOSTNAME_LABEL, name), allocatable, tuple(map(shared, labels.items())), version)
+    pairs = tuple(map(shared, labels.items()))
+    return NodeInfo(name, labels.get(HOSTNAME_LABEL, name), allocatable, pairs, version, shared(node.spec))
 
 
 def _report(body: bytes) -> NodeFacts:

@@ -16,6 +16,7 @@ from hostfit.extender.options import ExtenderOptions
 from hostfit.extender.rejections import Rejections
 from hostfit.extender.requeue import Requeuer
 from hostfit.extender.routes import ExtenderRoutes
+from hostfit.extender.search import Search
 from hostfit.extender.verbs import Verbs
 from hostfit.extender.volumes.main import provision
 from hostfit.kube.access import Access
@@ -34,8 +35,9 @@ async def run(access: Access, options: ExtenderOptions, tls: ssl.SSLContext | No
         answers = ScoreCache(informers.accounts)
         metrics = ExtenderMetrics(informers.accounts, cluster_registry(client, informers.informers))
         requeuer, rejections = Requeuer(informers, answers), Rejections(informers, metrics)
-        agents, drains = AgentProbe(client), Drains(informers)
-        routes = ExtenderRoutes(informers, Verbs(informers, answers, requeuer), Binder(informers, agents), metrics)
+        agents, drains, search = AgentProbe(client), Drains(informers), Search(informers, answers, requeuer)
+        verbs = Verbs(informers, answers, requeuer, search)
+        routes = ExtenderRoutes(informers, verbs, Binder(informers, agents), metrics)
         probes = probe_app(not_live=lambda: dead_watches(informers.informers), not_ready=informers.why_unsynced)
         probes.router.add_get("/metrics", metrics_route(metrics.registry))
 
@@ -45,6 +47,8 @@ async def run(access: Access, options: ExtenderOptions, tls: ssl.SSLContext | No
             answers.prepare()
             # A full collection would walk the whole cache, in the middle of some call.
             gc.freeze()
+            # Decoding one report makes hundreds of objects, and none of them is in a cycle.
+            gc.set_threshold(20_000)
             requeuer.wake_all(options.scheduler_name)
             if leader:
                 leader.on_elected.append(lambda: requeuer.wake_all(options.scheduler_name))
@@ -58,7 +62,7 @@ async def run(access: Access, options: ExtenderOptions, tls: ssl.SSLContext | No
                 rejections.queue.run(),
                 once_synced(),
             ]
-            work += [agents.run(), drains.queue.run()]
+            work += [agents.run(), drains.queue.run(), search.queue.run()]
             running = [tasks.create_task(part) for part in work]
             await stopping.wait()
             for task in running:

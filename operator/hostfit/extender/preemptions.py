@@ -42,6 +42,7 @@ class Preemptions:
         self._named: dict[str, tuple[Mapping[str, Collection[str]], float]] = {}
         self._timers: dict[str, asyncio.TimerHandle] = {}
         self._gave_up_at: dict[str, float] = {}
+        self._abandoned: dict[str, str | None] = {}
         self._placed: set[str] = set()
         """The pods that are nominated only because they wait to be bound."""
         watches.pods.listeners.append(self._pod_changed)
@@ -52,8 +53,17 @@ class Preemptions:
             return None
         known = self._pods.get(pod.key)
         # The scheduler's copy of the pod may be older than ours.
-        nominated = pod.nominated_node or (known.nominated_node if known and known.uid == pod.uid else "")
+        nominated = _preempts_on(pod) or (_preempts_on(known) if known and known.uid == pod.uid else "")
         return nominated or self._cache.awaited_on(pod.uid)
+
+    def abandoned_node(self, pod: PodFacts) -> str | None:
+        """The node for whose capacity the pod has just waited in vain."""
+        return self._abandoned.get(pod.uid) if self.has_given_up(pod) else None
+
+    def doomed(self) -> set[str]:
+        """The victims that are about to be deleted. While a preemptor still has a choice of nodes, none of its are."""
+        chosen = {uid: next(iter(victims)) for uid, (victims, _) in self._named.items() if len(victims) == 1}
+        return {victim for uid, node in chosen.items() for victim in self._named_on(uid, node)}
 
     def passed(self, pod: PodFacts) -> None:
         """A node passed the filter, so a nomination that follows is not that of a preemption."""
@@ -82,9 +92,13 @@ class Preemptions:
 
     def refused(self, pod: PodFacts, answers: dict[str, Answer]) -> None:
         """These nodes passed the scheduler's own filters, and none passed ours. Corrects its own node's answer."""
-        self._refusals[pod.uid] = (shared_set(answers), time.monotonic())
+        now = time.monotonic()
+        self._refusals.pop(pod.uid, None)
+        self._refusals[pod.uid] = (shared_set(answers), now)
+        while self._refusals[oldest := next(iter(self._refusals))][1] + SAME_CYCLE_SECONDS < now:
+            del self._refusals[oldest]
         own = self.own_node(pod)
-        if own and own in answers and not self._has_given_up(pod) and self._has_capacity(pod, own, answers[own]):
+        if own and own in answers and not self.has_given_up(pod) and self._has_capacity(pod, own, answers[own]):
             answers[own] = UNSETTLED
 
     def prospects(self, pod: PodFacts, with_victims: Collection[str]) -> set[str]:
@@ -131,7 +145,7 @@ class Preemptions:
             self._named[uid] = ({node: victims[node]}, at)
 
     def _keep_waiting(self, pod: PodFacts) -> bool:
-        if self._has_given_up(pod):
+        if self.has_given_up(pod):
             return False
         if pod.uid not in self._timers:
             self._start_timer(pod, MOST_RENEWALS)
@@ -141,7 +155,7 @@ class Preemptions:
         loop = asyncio.get_running_loop()
         self._timers[pod.uid] = loop.call_later(CAPACITY_TIMEOUT_SECONDS, self._on_timeout, pod, renewals)
 
-    def _has_given_up(self, pod: PodFacts) -> bool:
+    def has_given_up(self, pod: PodFacts) -> bool:
         """Whether its wait timed out recently. That lasts long enough for kube-scheduler to try the pod again."""
         return pod.uid in self._gave_up_at and time.monotonic() < self._gave_up_at[pod.uid] + CAPACITY_TIMEOUT_SECONDS
 
@@ -151,28 +165,57 @@ class Preemptions:
         if renewals and cached and is_ending and capacity_is_coming(cached, pod, is_own=True):
             self._start_timer(pod, renewals - 1)
             return
+        node = self.own_node(pod)
         self._forget(pod.uid)
-        self._gave_up_at[pod.uid] = time.monotonic()
+        self._gave_up_at[pod.uid], self._abandoned[pod.uid] = time.monotonic(), node
         self._requeuer.wake(pod)
 
     def _forget(self, uid: str) -> None:
         if timer := self._timers.pop(uid, None):
             timer.cancel()
         self._gave_up_at.pop(uid, None)
+        self._abandoned.pop(uid, None)
         self._cache.stop_awaiting(uid)
 
     def _pod_changed(self, old: PodFacts | None, new: PodFacts | None) -> None:
         """A standby extender sees the same changes, so a change of leader loses nothing."""
-        if old is None or old.node:
-            return
-        if new is None or new.uid != old.uid or new.node or new.deleting or new.finished:
+        waiting = new if new and not (new.node or new.deleting or new.finished) else None
+        if old and not old.node and not (waiting and waiting.uid == old.uid):
             self._refusals.pop(old.uid, None)
             self._placed.discard(old.uid)
             self._forget(old.uid)
-        elif new.nominated_node and new.nominated_node != old.nominated_node:
+            if old.nomination:  # Nobody goes on to evict the rest of its victims.
+                self._named.pop(old.uid, None)
+            old = None
+        if waiting and waiting.nomination != (old and old.nomination):
+            self._own_nomination_changed(old, waiting)
+        elif old and waiting:
+            self._nominated_node_changed(old, waiting)
+
+    def _own_nomination_changed(self, old: PodFacts | None, new: PodFacts) -> None:
+        """A zone preemption is in the pod's status, so an extender that has just started takes it over too."""
+        if old and old.nomination and old.nomination.is_preemption:
+            self._named.pop(new.uid, None)
+            if not self.has_given_up(new):
+                self._forget(new.uid)
+        if new.nomination and new.nomination.victims is not None:
+            self._forget(new.uid)
+            self.named(new, {new.nomination.node: new.nomination.victims})
+            self._keep_waiting(new)
+            self._cache.await_pod(new, new.nomination.node)
+
+    def _nominated_node_changed(self, old: PodFacts, new: PodFacts) -> None:
+        if new.nomination and (new.nominated_node or old.nominated_node) == new.nomination.node:
+            return
+        if new.nominated_node and new.nominated_node != old.nominated_node:
             self._forget(new.uid)
             self._narrow(new.uid, new.nominated_node)
         elif old.nominated_node and not new.nominated_node and new.uid not in self._placed:
             cached, victims = self._cache.nodes.get(old.nominated_node), self._victims_on(old.nominated_node)
             if cached and capacity_is_coming(cached, new, is_own=True, victims=victims) and self._keep_waiting(new):
                 self._cache.await_pod(new, old.nominated_node)
+
+
+def _preempts_on(pod: PodFacts) -> str:
+    is_tried = pod.is_on_trial and pod.nomination and pod.nomination.node == pod.nominated_node
+    return "" if is_tried else pod.nominated_node

@@ -35,6 +35,8 @@ class _Wait:
     """It is also woken when what kept it from preempting on one of these has changed."""
     prospects: dict[str, Callable[[Answer], bool]] = field(default_factory=dict)
     """It is also woken when none of these is about to have capacity any more."""
+    may_use: Callable[[str], bool] | None = None
+    """If it was offered only a sample, it is also woken when it fits any node for which this is true."""
 
 
 class Requeuer:
@@ -57,6 +59,12 @@ class Requeuer:
         )
         unsettled = {node for node, answer in answers.items() if _obstacle_kind(answer) is ObstacleKind.UNSETTLED}
         self._waiting[pod.uid] = _Wait(pod, shared_set(nodes), unsettled)
+
+    def also_on(self, pod: PodFacts, may_use: Callable[[str], bool]) -> None:
+        """The nodes that refused the pod were only a sample."""
+        wait = self._waiting.setdefault(pod.uid, _Wait(pod))
+        # Each pod has another sample, and thousands of them would fill the memory.
+        wait.nodes, wait.may_use = frozenset(wait.unsettled), may_use
 
     def dropped(self, pod: PodFacts, answers: Mapping[str, Answer]) -> None:
         """The pod evicts nobody for now, because of these answers."""
@@ -111,6 +119,10 @@ class Requeuer:
 
     def _should_wake(self, wait: _Wait) -> bool:
         changed = (wait.nodes & self._changed) | ((wait.dropped.keys() | wait.prospects) & self._changed)
+        if wait.may_use:
+            others = self._score_cache.for_pod(wait.pod, self._changed - changed, self._informers.register)
+            if any(isinstance(answer, int) and wait.may_use(node) for node, answer in others.items()):
+                return True
         was_unsettled, had_prospects = bool(wait.unsettled), bool(wait.prospects)
         for node, answer in self._score_cache.for_pod(wait.pod, changed, self._informers.register).items():
             block = _obstacle_kind(answer)

@@ -157,11 +157,13 @@ def state_after_error(node: Node, report: CachedReport, error: Exception) -> Des
 
 def _spec_from_policy(policy: TopologyPolicy, report: CachedReport | None, wishes: DesiredState) -> OperatorSpec:
     reason = calls.disabled_reason(wishes.drivers[policy.name], policy, report)
+    scheduling = policy.spec.scheduling
     return OperatorSpec.model_construct(
         policy=policy.name,
         enabled=reason is None,
         disabled_reason=reason,
-        scheduling=policy.spec.scheduling,
+        # Adoption concerns no node, so an edit of it need not rewrite every TopologyStatus.
+        scheduling=scheduling and scheduling.model_copy(update={"adopt_pods": None}),
         storage_pools=policy.spec.storage_pools or (),
     )
 

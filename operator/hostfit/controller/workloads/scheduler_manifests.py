@@ -49,8 +49,8 @@ def scheduler_config(namespace: str, port: int = EXTENDER_PORT) -> Json:
         "profiles": [{"schedulerName": SCHEDULER_NAME}],
         "leaderElection": {"leaderElect": True, "resourceNamespace": namespace, "resourceName": SCHEDULER},
         "clientConnection": {"qps": 500, "burst": 1000},
-        # With a sample, the one node that has a free zone might never be shown to the extender.
-        "percentageOfNodesToScore": 100,
+        # That is at least 100 nodes. If none of them fits, the extender nominates one that does.
+        "percentageOfNodesToScore": 10,
         # A bind that loses a race is routine here, and its pod should soon try the next node.
         "podMaxBackoffSeconds": 3,
         "extenders": [

@@ -15,6 +15,8 @@ from hostfit.core.admission.progress import Progress
 from hostfit.core.admission.verdict import Refusal, Verdict
 
 
+# A node's pods in flight are admitted again at each of its changes.
+@functools.lru_cache(maxsize=256)
 def admit(node: NodeState, demand: Demand) -> Verdict:
     """The kubelet's likeliest verdict. Only its choice among equal devices is left to chance."""
     return _follow(node, demand, every_choice=False)[0]

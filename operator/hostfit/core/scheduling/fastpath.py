@@ -235,6 +235,12 @@ def _has_enough(counts: ZoneCounts, plan: _Plan) -> bool:
     return not (cpus and cpus.whole_cores_only and (counts.free_cpus & ~cpus.reserved_cores).bit_count() < plan.cpus)
 
 
+def has_zone_for_all(node: NodeFacts, demands: tuple[Demand, ...]) -> bool:
+    """Whether one zone fits all of these pods, as the node has reported it. False if counts cannot tell."""
+    counts = None if any(demand.by_containers for demand in demands) else _count(node, node.state)
+    return counts is not None and _has_zone_for_all(counts, demands)
+
+
 def _has_zone_for_all(counts: ZoneCounts, demands: tuple[Demand, ...]) -> bool:
     """Whether one zone fits all of these pods. If so, each container finds a zone in any arrival order."""
     plan = _joint_plan(counts.form, demands)

@@ -43,6 +43,10 @@ class NodeFacts(Struct, frozen=True):
         unmodelled = judge_gates(self.unmodelled, self.gates, kubelet_version)
         return replace(self, state=with_version(self.state, kubelet_version), unmodelled=unmodelled)
 
+    @property
+    def allows_zone_preemption(self) -> bool:
+        return not self.closed and self.scheduling.zone_preemption is not False
+
     def is_closed_to(self, demand: Demand) -> bool:
         return any(name in self.closing for name, _ in demand.peak.devices)
 

@@ -1,7 +1,10 @@
 """What scheduling needs to know of a pod."""
 
+import contextlib
 import functools
+import math
 import sys
+from datetime import datetime
 from typing import NamedTuple
 
 import msgspec
@@ -9,6 +12,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from hostfit.api.builtin import Pod, PodSpec
+from hostfit.api.names import NOMINATED_CONDITION, SOURCE_LABEL
 from hostfit.core.admission import Demand, Reason, demand_of
 from hostfit.core.intern import shared
 from hostfit.core.scheduling.pod_usage import PodUsage, as_allocated, usage_of
@@ -20,6 +24,18 @@ class Rejection(NamedTuple):
     reason: str
     message: str
     predicted: str
+
+
+class Nomination(Struct, frozen=True, gc=False, omit_defaults=True):
+    """A node that the extender has chosen for an unbound pod. The pod's status holds it, as JSON in a condition."""
+
+    node: str
+    victims: tuple[str, ...] | None = None
+    """The UIDs of the pods that a zone preemption evicts. None if kube-scheduler is only to try the node."""
+
+    @property
+    def is_preemption(self) -> bool:
+        return self.victims is not None
 
 
 class PodFacts(Struct, frozen=True, gc=False):
@@ -47,6 +63,17 @@ class PodFacts(Struct, frozen=True, gc=False):
     mounts: tuple[str, ...] = ()
     """The names of its claims."""
     has_resource_claims: bool = False
+    may_preempt: bool = True
+    """False for `preemptionPolicy: Never`, and for another cluster's pod."""
+    started_at: float = math.inf
+    is_static: bool = False
+    """It is a static pod's mirror, whose eviction frees nothing."""
+    nomination: Nomination | None = None
+
+    @property
+    def is_on_trial(self) -> bool:
+        """Whether the extender has nominated a node only so that kube-scheduler tries it."""
+        return self.nomination is not None and not self.nomination.is_preemption
 
     @property
     def may_wait_to_bind(self) -> bool:
@@ -106,4 +133,24 @@ def facts_of(pod: Pod) -> PodFacts:
         footprint=footprint,
         mounts=mounts,
         has_resource_claims=bool(spec.resource_claims),
+        may_preempt=spec.preemption_policy != "Never" and SOURCE_LABEL not in metadata.labels,
+        started_at=_seconds(status.start_time),
+        is_static=metadata.annotations.static_uid is not None,
+        nomination=None if spec.node_name else _nomination(pod),
     )
+
+
+def _seconds(time: str | None) -> float:
+    """A pod that has not started counts as the youngest."""
+    try:
+        return datetime.fromisoformat(time).timestamp() if time else math.inf
+    except ValueError:
+        return math.inf
+
+
+def _nomination(pod: Pod) -> Nomination | None:
+    for condition in pod.status.conditions:
+        if condition.type == NOMINATED_CONDITION:
+            with contextlib.suppress(msgspec.DecodeError):
+                return msgspec.json.decode(condition.message, type=Nomination)
+    return None

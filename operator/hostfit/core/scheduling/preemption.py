@@ -70,7 +70,7 @@ def select_victims(
     allocatable: Mapping[str, int] | None = None,
 ) -> list[str] | None:
     """The UIDs of the pods whose eviction lets the pod fit, or None if no pods of lower priority would do."""
-    if _fits_without(account, pod, proposed):
+    if fits_without(account, pod, proposed):
         return list(proposed)
     known = account.unpinned | account.bound
     unknown = [uid for uid in proposed if uid not in known]
@@ -79,7 +79,7 @@ def select_victims(
     lower = [other for other in account.bound.values() if other.priority < pod.priority and other.uid not in proposed]
 
     def enough(victims: Collection[PodFacts]) -> bool:
-        return total(victims) >= shortage and _fits_without(account, pod, {*unknown, *(v.uid for v in victims)})
+        return total(victims) >= shortage and fits_without(account, pod, {*unknown, *(v.uid for v in victims)})
 
     def cost(victims: list[PodFacts]) -> tuple[int, float, int, int]:
         living = [victim for victim in victims if not victim.deleting]
@@ -98,7 +98,7 @@ def select_victims(
 
     # Try all pods of lower priority, and then those of each zone.
     starts = [lower]
-    for uids in _by_zone(account):
+    for uids in holders_by_zone(account):
         starts.append([other for other in lower if other.uid in uids or other.deleting])
     best = min((fewest(chosen + start) for start in starts if enough(chosen + start)), key=cost, default=None)
     # The scheduler ranks nodes by their first victim.
@@ -156,6 +156,15 @@ def total(pods: Iterable[PodFacts]) -> Counter[str]:
     return +found
 
 
+def fits_totals(cached: CachedNode, pod: PodFacts, allocatable: Mapping[str, int]) -> bool:
+    left = {name: allocatable.get(name, 0) - amount for name, amount in (pod.footprint or PodUsage()).requests}
+    for other in cached.counted_against(pod):
+        for name, amount in other.footprint.requests if other.footprint else ():
+            if name in left:
+                left[name] -= amount
+    return min(left.values(), default=0) >= 0
+
+
 def _conflict(pod: PodFacts, victim: PodFacts) -> bool:
     """Whether a filter may keep the two pods apart, whatever capacity is free. When in doubt, it says yes."""
     ours, theirs = pod.footprint or PodUsage(), victim.footprint or PodUsage()
@@ -167,8 +176,8 @@ def _conflict(pod: PodFacts, victim: PodFacts) -> bool:
     )
 
 
-def _fits_without(cached: CachedNode, pod: PodFacts, victims: Collection[str]) -> bool:
-    # The pod waits for the victims to end, so pods that are already ending will have gone too.
+def fits_without(cached: CachedNode, pod: PodFacts, victims: Collection[str]) -> bool:
+    """The pod waits for the victims to end, so pods that are already ending count as gone too."""
     snapshot = cached.outlook(pod, without=_ending(cached, victims))
     if snapshot is None:
         return False
@@ -185,7 +194,7 @@ def _fits_after(snapshot: NodeSnapshot, pod: PodFacts, going: Iterable[IncludedP
     return isinstance(fit(NodeSnapshot(node, snapshot.arriving, yields=snapshot.yields), pod.demand), Fit)
 
 
-def _by_zone(cached: CachedNode) -> Iterable[set[str | None]]:
+def holders_by_zone(cached: CachedNode) -> Iterable[set[str | None]]:
     """For each zone, the UIDs of the pods that have an allocation in it."""
     if cached.report is None:
         return ()

@@ -5,7 +5,7 @@ It remembers each node's answer to each shape of pod, so a call computes only th
 
 import logging
 from collections import OrderedDict
-from collections.abc import Iterable, Mapping, Set
+from collections.abc import Iterable, Mapping, Sequence, Set
 from typing import Protocol
 
 from hostfit.core.admission import Demand
@@ -22,6 +22,9 @@ log = logging.getLogger(__name__)
 MOST_SHAPES = 256
 # kube-scheduler also stops looking once it has found this many feasible nodes.
 ENOUGH_NODES = 100
+# For a pod without preferences of its own. Each node more costs kube-scheduler's scoring and ours some time.
+ENOUGH_FOR_ANY = 24
+ENOUGH_TO_SKIP_CROWDED = 5
 
 Needs = tuple[DiskRequest, ...]
 Answer = int | Obstacle
@@ -52,6 +55,10 @@ def answer(outlook: NodeSnapshot | None, demand: Demand, needs: Needs = ()) -> A
         return UNJUDGED
 
 
+def _count_fitting(answers: Mapping[str, Answer]) -> int:
+    return list(map(type, answers.values())).count(int)
+
+
 def _counts_or_none(snapshot: NodeSnapshot) -> ZoneCounts | None:
     try:
         return zone_counts_of(snapshot)
@@ -80,17 +87,36 @@ class ScoreCache:
             if snapshot := self._cache.outlook(node):
                 self._zone_counts[node] = _counts_or_none(snapshot)
 
-    def for_pod(self, pod: PodFacts, nodes: Iterable[str], claims: ClaimLookup) -> dict[str, Answer]:
+    def until_enough(self, pod: PodFacts, nodes: Sequence[str], claims: ClaimLookup, enough: int) -> dict[str, Answer]:
+        """The answers of as many nodes as it takes for `enough` to fit, which is all of them if fewer do."""
+        answers: dict[str, Answer] = {}
+        first = fitting = 0
+        while fitting < enough and first < len(nodes):
+            # The batches grow while few nodes fit.
+            end = first + max(enough - fitting, first // 4, 4)
+            found = self.for_pod(pod, nodes[first:end], claims, ENOUGH_TO_SKIP_CROWDED - fitting)
+            answers |= found
+            first, fitting = end, fitting + _count_fitting(found)
+        return answers
+
+    def for_pod(
+        self, pod: PodFacts, nodes: Iterable[str], claims: ClaimLookup, choice: int = ENOUGH_NODES
+    ) -> dict[str, Answer]:
         """Each node's answer to the pod, including the volumes that it would need there."""
         if not pod.claims:
-            return self.of(pod, nodes)
-        answers = self.of(pod, nodes, claims.needs(pod))
+            return self.of(pod, nodes, choice=choice)
+        answers = self.of(pod, nodes, claims.needs(pod), choice)
         for node, needs in claims.needs_by_node(pod, answers.keys()).items():
             answers |= self.of(pod, [node], needs)
         return answers
 
-    def of(self, pod: PodFacts, nodes: Iterable[str], needs: Needs = ()) -> dict[str, Answer]:
-        """Each node's answer to the pod, if it needs the same new volumes on all of them."""
+    def of(
+        self, pod: PodFacts, nodes: Iterable[str], needs: Needs = (), choice: int = ENOUGH_NODES
+    ) -> dict[str, Answer]:
+        """Each node's answer to the pod, if it needs the same new volumes on all of them.
+
+        Trying every interleaving of many pods in flight is slow, so such a node is skipped if `choice` others fit.
+        """
         cache, known = self._cache, self._known((pod.demand, needs))
         answers = {node: known.get(node, _UNKNOWN) for node in nodes}
         crowded = []
@@ -99,8 +125,7 @@ class ScoreCache:
                 crowded.append(node)
             else:
                 answers[node] = self._compute(known, node, pod.demand, needs)
-        # Trying every interleaving of many pods in flight is slow, so such a node is skipped if enough others fit.
-        has_choice = crowded and list(map(type, answers.values())).count(int) >= ENOUGH_NODES
+        has_choice = crowded and _count_fitting(answers) >= choice
         for node in crowded:
             answers[node] = UNSETTLED if has_choice else self._compute(known, node, pod.demand, needs)
         # On these nodes the answer depends on the pod's UID or priority, and not only on its shape.
