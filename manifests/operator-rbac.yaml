@@ -29,6 +29,10 @@ rules:
   - apiGroups: [admissionregistration.k8s.io]
     resources: [validatingadmissionpolicies, validatingadmissionpolicybindings]
     verbs: [get, list, watch, create, update, delete]
+  # So is a TopologyPolicy's `scheduling.adoptPods`.
+  - apiGroups: [admissionregistration.k8s.io]
+    resources: [mutatingadmissionpolicies, mutatingadmissionpolicybindings]
+    verbs: [get, list, watch, create, update, delete]
   # The operator watches its agents' pods, and evicts pods for a HostPathDevice's `onLoss`.
   - apiGroups: [""]
     resources: [pods]

@@ -4,7 +4,20 @@ import argparse
 import os
 import sys
 
-from tests.bench import binding, burst, claims, devices, extender, killing, placement, proxy, scale, small, status
+from tests.bench import (
+    binding,
+    burst,
+    claims,
+    devices,
+    extender,
+    killing,
+    placement,
+    proxy,
+    scale,
+    small,
+    status,
+    victims,
+)
 from tests.bench.machine import describe_hardware
 from tests.bench.table import render
 from tests.lab.shell import LabError
@@ -19,6 +32,7 @@ SUITES = {
     "binding": binding.measure,
     "binding-large": binding.measure_large,
     "placement": placement.measure,
+    "victims": victims.measure,
     "killing": killing.measure,
     "burst": burst.measure,
     "scale": scale.measure,

@@ -4,6 +4,7 @@ import itertools
 import statistics
 import time
 
+from hostfit.api.names import NOMINATED_CONDITION
 from tests.bench.fleet import POLICY_LABEL, Machine, shapes
 from tests.bench.fleet_agents import FleetAgents
 from tests.bench.loading import empty_cluster, load
@@ -35,19 +36,23 @@ def _rates(cluster, machines, *schedulers):
 
 def _seconds_to_the_lone_node(cluster, lone):
     """Each pod is of a new shape, and larger than any other node's zones. Many nodes' totals would take it."""
-    seconds = []
+    seconds, nominated = [], 0
     with scheduling(cluster, HOSTFIT) as pods:
         # The first pod also waits for kube-scheduler to start.
         for number in range(LONE_PODS + 1):
             main = {"name": "main", "resources": {"limits": {"cpu": "33", "memory": f"{1024 + number}Mi"}}}
             spec = {"containers": [main], "nodeSelector": {POLICY_LABEL: "single-numa-node"}}
+            # The last pod's deletion would make kube-scheduler try this one again, with another sample.
+            time.sleep(1)
             started = time.perf_counter()
             create(cluster, f"lone-{number}", spec)
-            if next(pods, {}).get("spec", {}).get("nodeName") != lone.name:
+            if (bound := next(pods, {})).get("spec", {}).get("nodeName") != lone.name:
                 raise LabError(f"The pod lone-{number} was not bound to {lone.name}.")
             seconds.append(time.perf_counter() - started)
+            nominated += any(one["type"] == NOMINATED_CONDITION for one in bound["status"]["conditions"])
             delete_all(cluster)
-    say(f"seconds to the lone node: {', '.join(f'{one:.2f}' for one in seconds[1:])}")
+    say(f"{nominated} of {LONE_PODS + 1} samples lacked the lone node")
+    say(f"seconds to it: {', '.join(f'{one:.2f}' for one in seconds[1:])}")
     return statistics.median(seconds[1:])
 
 

@@ -75,5 +75,5 @@ def measure(peers):
         if peers.open_local:
             _check_filter(peer, open_local.POD, servers)
     theirs = statistics.median(peer_ms) if peer_ms else None
-    yield Row("Filter plus prioritize, one LVM claim", "ms", TimesFaster(30), statistics.median(known_ms), theirs)
-    yield Row("Filter plus prioritize, a claim of a new size", "ms", TimesFaster(4), statistics.median(new_ms), theirs)
+    yield Row("Filter plus prioritize, one LVM claim", "ms", TimesFaster(60), statistics.median(known_ms), theirs)
+    yield Row("Filter plus prioritize, a claim of a new size", "ms", TimesFaster(15), statistics.median(new_ms), theirs)

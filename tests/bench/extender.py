@@ -25,6 +25,7 @@ class Figures(NamedTuple):
     new_ms: float
     resident_mib: float
     peer_ms: float | None
+    preferring_ms: float
 
 
 class Caller:
@@ -47,19 +48,24 @@ class Caller:
             raise LabError(f"{path} answered {response.status}: {reply[:200]!r}")
         return json.loads(reply), elapsed * 1000
 
-    def _body(self, manifest):
-        return json.dumps({"Pod": manifest, "NodeNames": self._names}).encode()
+    def _filter(self, manifest, names):
+        return self.send("/scheduler/predicates", json.dumps({"Pod": manifest, "NodeNames": names}).encode())
 
     def fitting(self, manifest):
-        return self.send("/scheduler/predicates", self._body(manifest))[0]["NodeNames"]
+        """It asks for a few nodes at a time, since hostfit stops once enough of many nodes fit."""
+        batches = (self._names[first : first + 50] for first in range(0, len(self._names), 50))
+        return [name for names in batches for name in self._filter(manifest, names)[0]["NodeNames"] or ()]
 
     def place(self, manifest):
-        """Milliseconds for filter plus prioritize, each of all nodes."""
-        body = self._body(manifest)
-        filtered, filter_ms = self.send("/scheduler/predicates", body)
-        scores, score_ms = self.send("/scheduler/priorities", body)
-        if filtered.get("Error") or not filtered.get("NodeNames") or len(scores) != len(self._names):
+        """Milliseconds for the filter of all nodes, plus prioritize of those that it passed."""
+        filtered, filter_ms = self._filter(manifest, self._names)
+        if filtered.get("Error") or not (passed := filtered.get("NodeNames")):
             raise LabError(f"The extender placed no pod: {str(filtered)[:300]}")
+        scores, score_ms = self.send(
+            "/scheduler/priorities", json.dumps({"Pod": manifest, "NodeNames": passed}).encode()
+        )
+        if len(scores) != len(passed):
+            raise LabError(f"The extender scored {len(scores)} of {len(passed)} nodes.")
         return filter_ms + score_ms
 
     def wait_for_sync(self, process, manifest):
@@ -108,15 +114,19 @@ def _figures(cluster, machines, changing, peer_program):
 
         for manifest in known:
             after_a_change(manifest)
-        known_ms, new_ms, peer_ms = [], [], []
+        known_ms, new_ms, peer_ms, preferring_ms = [], [], [], []
         for turn, manifest in enumerate(known):
             known_ms.append(after_a_change(manifest))
             new_ms.append(ours.place(next(pods)))
+            preferring = next(pods)
+            preferring["spec"]["topologySpreadConstraints"] = [{"whenUnsatisfiable": "ScheduleAnyway"}]
+            preferring_ms.append(ours.place(preferring))
             if peer_program and turn % 3 == 0:
                 peer_ms.append(peer.place(open_local.POD))
         say(f"the slowest new shape on {len(machines)} nodes took {max(new_ms):.0f} ms")
         medians = map(statistics.median, (known_ms, new_ms))
-        return Figures(*medians, resident_mib(process.pid), statistics.median(peer_ms) if peer_ms else None)
+        theirs = statistics.median(peer_ms) if peer_ms else None
+        return Figures(*medians, resident_mib(process.pid), theirs, statistics.median(preferring_ms))
 
 
 def measure(peers):
@@ -130,8 +140,9 @@ def measure(peers):
             if peers.open_local:
                 open_local.load(cluster, machines)
         large = _figures(cluster, machines, changing, peers.open_local)
-    yield Row(f"Filter plus prioritize, {SHAPES} shapes in turn", "ms", TimesFaster(30), large.known_ms, large.peer_ms)
-    yield Row("Filter plus prioritize, a new shape", "ms", TimesFaster(4), large.new_ms, large.peer_ms)
+    yield Row(f"Filter plus prioritize, {SHAPES} shapes in turn", "ms", TimesFaster(60), large.known_ms, large.peer_ms)
+    yield Row("Filter plus prioritize, a new shape", "ms", TimesFaster(15), large.new_ms, large.peer_ms)
+    yield Row("A new shape with preferences, for which all are judged", "ms", None, large.preferring_ms, large.peer_ms)
     yield Row(f"Resident, {NODES:,} nodes and {NODES * PODS_PER_NODE:,} pods", "MiB", AtMost(400), large.resident_mib)
     for name, after, before in zip(("known shapes' time", "new shapes' time", "memory"), large, small, strict=False):
         yield Row(f"Growth from a tenth of that: {name}", "times", AtMost(10), after / before)

@@ -63,6 +63,14 @@ class Machine:
                 resident.nics = int(self._used(zone, "nics") < self.nics and rng.random() < 0.5)
             self.residents.append(resident)
 
+    def fill(self, rng):
+        """Adds pods until no zone has more than three free CPUs."""
+        for zone in range(self.zones):
+            while len(free := self._free_cpus(zone)) > 3:
+                cpus = tuple(free[: rng.choice([2, 4, 4, 6, 8])])
+                name, uid = f"{self.name}-{len(self.residents)}", str(uuid.UUID(int=rng.getrandbits(128)))
+                self.residents.append(Resident(name, uid, zone, cpus, len(cpus) * GIB))
+
     def node(self):
         has = {"cpu": str(self.zones * self.threads - 2), "memory": str(sum(self.memory)), "pods": "110", FUSE: "100"}
         has |= {HUGEPAGES: f"{4 * self.zones}Gi", NIC: str(self.nics * self.zones)}

@@ -3,7 +3,7 @@
 import asyncio
 import math
 from collections.abc import AsyncIterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import jsonpatch
@@ -195,6 +195,8 @@ class ApiServer(Store):
                 return self._list(request)
             case "create" if request.subresource == "binding":
                 return self._bind(request)
+            case "create" if request.subresource == "eviction":
+                return self._evict(request)
             case "create" if request.kind is kinds.ACCESS_REVIEW:
                 return {"status": {"allowed": True}}
             case "create":
@@ -222,6 +224,8 @@ class ApiServer(Store):
         if "apply-patch" in request.content_type and request.key not in self.objects[request.kind]:
             return self.create(request.kind, request.body)
         old = self.get(request.kind, request.key)
+        if "strategic" in request.content_type:
+            return self.update(request.kind, merged(old, _with_merged_conditions(old, request.body)))
         if "json-patch" not in request.content_type:
             return self._update(request, merged(old, request.body))
         try:
@@ -234,6 +238,8 @@ class ApiServer(Store):
         old = self.get(request.kind, request.key)
         if request.subresource == "status":
             preconditions = {field: new["metadata"].get(field) for field in ("uid", "resourceVersion")}
+            if request.kind is kinds.POD:
+                preconditions["annotations"] = new["metadata"].get("annotations")
             new = old | {"metadata": merged(old["metadata"], preconditions), "status": new["status"]}
         elif "status" in old:
             new = new | {"status": old["status"]}
@@ -253,6 +259,12 @@ class ApiServer(Store):
         self.patch(kinds.POD, request.key, patch)
         return {"kind": "Status", "code": 201}
 
+    def _evict(self, request: Request) -> Json:
+        """It knows no budgets, so inject a 429 for one."""
+        if "dryRun" in request.params:
+            return self.get(kinds.POD, request.key)
+        return self._delete(replace(request, body={"gracePeriodSeconds": None} | request.body["deleteOptions"]))
+
     def _delete(self, request: Request) -> Json:
         item, grace = self.get(request.kind, request.key), request.body["gracePeriodSeconds"]
         if request.body["preconditions"]["uid"] != item["metadata"]["uid"]:
@@ -262,6 +274,13 @@ class ApiServer(Store):
             terminating = {"deletionTimestamp": timestamp(), "deletionGracePeriodSeconds": grace or 30}
             return self.patch(kinds.POD, request.key, {"metadata": terminating})
         return self.delete(request.kind, request.key)
+
+
+def _with_merged_conditions(old: Json, patch: Json) -> Json:
+    """Turns a strategic merge patch of a pod's status into a plain one."""
+    conditions = (*old.get("status", {}).get("conditions", ()), *patch["status"].get("conditions", ()))
+    latest = {condition["type"]: condition for condition in conditions}.values()
+    return patch | {"status": patch["status"] | {"conditions": [c for c in latest if "$patch" not in c]}}
 
 
 def _has(request: Request, fields: Mapping[str, Any]) -> bool:

@@ -36,6 +36,7 @@ class PodOwner(View, frozen=True):
     kind: str = ""
     uid: str = ""
     controller: bool | None = False
+    name: str = ""
 
 
 class FullMeta(Meta, frozen=True):
@@ -143,6 +144,17 @@ class FullPod(Pod, frozen=True):
     def subject(self) -> str:
         """How a message names the pod."""
         return f"pod/{self.metadata.namespace}/{self.metadata.name}"
+
+    @property
+    def workload(self) -> str:
+        """How a message names the workload that made the pod, or else the pod."""
+        owner = next((one for one in self.metadata.owner_references if one.controller and one.kind != "Node"), None)
+        if owner is None or not owner.name:
+            return self.subject
+        suffix = f"-{self.metadata.labels.get('pod-template-hash')}"
+        if owner.kind == "ReplicaSet" and owner.name.endswith(suffix):
+            return f"deployment/{self.metadata.namespace}/{owner.name.removesuffix(suffix)}"
+        return f"{owner.kind.lower()}/{self.metadata.namespace}/{owner.name}"
 
     @property
     def reference(self) -> Json:

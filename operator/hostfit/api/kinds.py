@@ -71,3 +71,11 @@ ADMISSION_POLICY = Kind("admissionregistration.k8s.io/v1", "ValidatingAdmissionP
 ADMISSION_BINDING = Kind(
     "admissionregistration.k8s.io/v1", "ValidatingAdmissionPolicyBinding", "validatingadmissionpolicybindings"
 )
+# Newest first. Kubernetes 1.36 serves v1, and 1.34 and 1.35 serve v1beta1 if it is turned on.
+_MUTATING_VERSIONS = ("admissionregistration.k8s.io/v1", "admissionregistration.k8s.io/v1beta1")
+MUTATING_POLICIES = tuple(
+    Kind(one, "MutatingAdmissionPolicy", "mutatingadmissionpolicies") for one in _MUTATING_VERSIONS
+)
+MUTATING_BINDINGS = tuple(
+    Kind(one, "MutatingAdmissionPolicyBinding", "mutatingadmissionpolicybindings") for one in _MUTATING_VERSIONS
+)

@@ -28,6 +28,8 @@ RECOVERY = f"{GROUP}/recovery"
 
 SCHEDULER = "hostfit-scheduler"
 SCHEDULER_NAME = "hostfit"
+DEFAULT_SCHEDULER = "default-scheduler"
+NOT_ADOPTED = "PodsNotAdopted"
 EXTENDER_PORT = 23000
 PREDICTED_ZONES = f"{GROUP}/predicted-zones"
 RETRY_ANNOTATION = f"{GROUP}/retry-at"

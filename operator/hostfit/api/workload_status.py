@@ -32,6 +32,9 @@ class WorkloadView(View, frozen=True):
 
 class InvolvedObject(View, frozen=True):
     uid: str = ""
+    kind: str = ""
+    namespace: str = ""
+    name: str = ""
 
 
 class EventView(View, frozen=True):

@@ -7,6 +7,7 @@ import typer
 
 from hostfit import __version__
 from hostfit.cli import logs, migrate, processes, target_account
+from hostfit.cli.capacity import command as capacity
 from hostfit.cli.cleanup import command as cleanup
 from hostfit.cli.doctor import command as doctor
 from hostfit.cli.explain import command as explain
@@ -23,6 +24,7 @@ app = typer.Typer(cls=Subcommands, no_args_is_help=True, pretty_exceptions_enabl
 for command in (
     doctor.doctor,
     explain.explain,
+    capacity.capacity,
     top.top,
     logs.logs,
     simulate.simulate,

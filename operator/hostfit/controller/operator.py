@@ -7,6 +7,7 @@ from typing import Any
 from hostfit.api import kinds
 from hostfit.api.base import Json, Resource
 from hostfit.api.names import AGENT, DRAINS_LABEL
+from hostfit.controller.adoption.reconciler import AdoptionReconciler
 from hostfit.controller.cache.cluster import ClusterCache
 from hostfit.controller.cache.debounce import STATUS_PAUSE_SECONDS, status_pause
 from hostfit.controller.cache.desired_state import frozen
@@ -40,15 +41,16 @@ class Operator:
         self.fleet = fleet = ClusterCache(client, install.options.namespace)
         self.synced = asyncio.Event()
 
-        guards = GuardReconciler(fleet)
+        guards, adoption = GuardReconciler(fleet), AdoptionReconciler(fleet)
         scheduler = SchedulerWorkload(fleet, install)
         self.targets = targets = ClusterTargetReconciler(client, install, STATUS_PAUSE_SECONDS)
         # These run their own watches. Neither the start nor the probes depend on those.
-        self._self_watching = (guards, LostHolders(fleet), RejectedPods(fleet), targets.proxy)
+        self._self_watching = (guards, adoption, LostHolders(fleet), RejectedPods(fleet), targets.proxy)
 
         nodes = WorkQueue("node", partial(reconcile_node, fleet), NODE_WORKERS)
         devices = WorkQueue("HostPathDevice", partial(reconcile_device, fleet, guards), 2, self._device_pause)
-        policies = WorkQueue("TopologyPolicy", partial(reconcile_policy, fleet, scheduler), 2, self._policy_pause)
+        policy = partial(reconcile_policy, fleet, scheduler, adoption=adoption)
+        policies = WorkQueue("TopologyPolicy", policy, 2, self._policy_pause)
         self.device_queue, self.policy_queue = devices, policies
         # A status also changes with the nodes, and with what a list finds.
         fleet.node_changed.listeners.append(nodes.add)

@@ -42,7 +42,7 @@ class Preemptions:
         self._named: dict[str, tuple[Mapping[str, Collection[str]], float]] = {}
         self._timers: dict[str, asyncio.TimerHandle] = {}
         self._gave_up_at: dict[str, float] = {}
-        self._abandoned: dict[str, str | None] = {}
+        self._abandoned: dict[str, tuple[str | None, float]] = {}
         self._placed: set[str] = set()
         """The pods that are nominated only because they wait to be bound."""
         watches.pods.listeners.append(self._pod_changed)
@@ -58,7 +58,8 @@ class Preemptions:
 
     def abandoned_node(self, pod: PodFacts) -> str | None:
         """The node for whose capacity the pod has just waited in vain."""
-        return self._abandoned.get(pod.uid) if self.has_given_up(pod) else None
+        node, at = self._abandoned.get(pod.uid, (None, 0.0))
+        return node if time.monotonic() < at + CAPACITY_TIMEOUT_SECONDS else None
 
     def doomed(self) -> set[str]:
         """The victims that are about to be deleted. While a preemptor still has a choice of nodes, none of its are."""
@@ -165,16 +166,15 @@ class Preemptions:
         if renewals and cached and is_ending and capacity_is_coming(cached, pod, is_own=True):
             self._start_timer(pod, renewals - 1)
             return
-        node = self.own_node(pod)
+        self._abandoned[pod.uid] = (self.own_node(pod), time.monotonic())
         self._forget(pod.uid)
-        self._gave_up_at[pod.uid], self._abandoned[pod.uid] = time.monotonic(), node
+        self._gave_up_at[pod.uid] = time.monotonic()
         self._requeuer.wake(pod)
 
     def _forget(self, uid: str) -> None:
         if timer := self._timers.pop(uid, None):
             timer.cancel()
         self._gave_up_at.pop(uid, None)
-        self._abandoned.pop(uid, None)
         self._cache.stop_awaiting(uid)
 
     def _pod_changed(self, old: PodFacts | None, new: PodFacts | None) -> None:
@@ -182,6 +182,7 @@ class Preemptions:
         waiting = new if new and not (new.node or new.deleting or new.finished) else None
         if old and not old.node and not (waiting and waiting.uid == old.uid):
             self._refusals.pop(old.uid, None)
+            self._abandoned.pop(old.uid, None)
             self._placed.discard(old.uid)
             self._forget(old.uid)
             if old.nomination:  # Nobody goes on to evict the rest of its victims.

@@ -45,6 +45,7 @@ RECHECK_SECONDS = 0.5
 MOST_TRIES = 20
 TRIES_LAST_SECONDS = 300
 SLICE_SECONDS = 0.005
+SEARCHES_APART = 5
 
 
 class _Attempt(NamedTuple):
@@ -67,6 +68,7 @@ class _Progress:
     attempt: _Attempt | None = None
     """It is set until the search has dealt with it."""
     refused_at: float = 0
+    not_before: float = 0
     spec: FullPodSpec | None = None
     confirmed: _Try | None = None
     """The last nominated node that kube-scheduler offered."""
@@ -110,7 +112,8 @@ class Search:
         progress.attempt, progress.refused_at = _Attempt(shared_set(offered), is_sample, now), now
         if is_sample:
             self._requeuer.also_on(pod, partial(self._seems_usable, pod, progress))
-        self.queue.add_after(pod.key, AFTER_CONCEDING_SECONDS if progress.has_conceded else AFTER_FILTER_SECONDS)
+        delay = AFTER_CONCEDING_SECONDS if progress.has_conceded else AFTER_FILTER_SECONDS
+        self.queue.add_after(pod.key, max(delay, progress.not_before - now))
 
     def passed(self, pod: PodFacts) -> None:
         self._pods.pop(pod.key, None)
@@ -208,9 +211,9 @@ class Search:
     ) -> bool:
         budgets, spares_some = Budgets(self._informers.budgets.items.values()), self._evictor.spares_some()
         limits, victims = Limits(budgets, self._evictor.may_evict, self.preemptions.doomed()), None
+        # A node on which the pod has waited in vain would be chosen again and again.
+        left, began = self.preemptions.abandoned_node(pod), time.monotonic()
         if self._outranks_any(pod):
-            # A node on which the pod has waited in vain would be chosen again and again.
-            left = self.preemptions.abandoned_node(pod)
             full = [node for node, answer in answers.items() if _is_full(answer) and node != left]
             may_use = partial(self._may_use, pod, progress, attempt.offered)
             victims = await in_slices(search_victims(self._cache, pod, full, limits, may_use))
@@ -219,7 +222,9 @@ class Search:
         if victims is None or (progress.stock_cost and progress.stock_cost <= victims.cost):
             progress.has_no_victims, progress.met_budgets = victims is None, budgets.were_met
             await self._concede(pod, progress)
-            if spares_some and victims is None:
+            # The pod may be tried at each change in the cluster, and must not keep the search from all others.
+            progress.not_before = began + SEARCHES_APART * (time.monotonic() - began)
+            if (spares_some or left) and victims is None:
                 self.queue.add_after(pod.key, SPARED_SECONDS)
             return True
         if victims.node not in attempt.offered:

@@ -14,6 +14,7 @@ from hostfit.kube.errors import ApiError
 from tests.fakes.api_server import Fault
 from tests.fakes.clock import seconds_until, settle
 from tests.fakes.network import client_of
+from tests.unit.core.admission.kit import container
 from tests.unit.extender.manifests_kit import pod_manifest, topology_status, zone
 
 
@@ -253,3 +254,22 @@ async def test_a_candidate_that_is_not_released_gives_up_its_zone(api, scheduler
     assert await seconds_until(candidate.done) == pytest.approx(seconds, abs=0.1)
     assert isinstance(candidate.exception(), Refused)
     assert await scheduler.has_capacity_for("a")
+
+
+@pytest.mark.parametrize("holder_leaves", [True, False])
+async def test_a_pod_that_a_deletion_would_harm_is_bound_only_once_its_node_is_quiet(api, scheduler, holder_leaves):
+    """With the holder gone, the first init container fits zone 0, and ties the second one to it."""
+    tied = pod_manifest("tied", 1, uid="tied")
+    tied["spec"]["initContainers"] = [container("first", 2), container("second", 5)]
+    holder = pod_manifest("holder", 3, uid="holder")
+    api.create(kinds.POD, tied)
+    api.create(kinds.POD, holder | {"spec": holder["spec"] | {"nodeName": "n"}})
+    included = [{"namespace": "default", "name": "holder", "uid": "holder", "cpus": "0-2"}]
+    api.patch(kinds.TOPOLOGY_STATUS, "n", {"status": {"zones": [zone(0, 0), zone(1)], "pods": included}})
+    await settle()
+    binding = asyncio.create_task(scheduler.bind("tied"))
+    await asyncio.sleep(0.1)
+    if holder_leaves:
+        api.delete(kinds.POD, "default/holder")
+    await asyncio.gather(binding, return_exceptions=True)
+    assert scheduler.node_of("tied") == (None if holder_leaves else "n")

@@ -22,6 +22,8 @@ _CHILDREN = f"{names.MANAGED_BY_LABEL}={names.OPERATOR}"
 _OPERATOR = f"{names.NAME_LABEL}=hostfit,{names.COMPONENT_LABEL}=operator"
 # Delete TopologyStatuses before DaemonSets. An agent that stops and finds no TopologyStatus removes its own files.
 _CHILD_KINDS = (
+    *kinds.MUTATING_BINDINGS,
+    *kinds.MUTATING_POLICIES,
     kinds.ADMISSION_BINDING,
     kinds.ADMISSION_POLICY,
     kinds.TOPOLOGY_STATUS,

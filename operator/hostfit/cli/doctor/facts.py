@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Awaitable, Callable
+from datetime import UTC, datetime, timedelta
 from typing import TypeVar
 
 import msgspec
@@ -18,7 +19,7 @@ from hostfit.api.hostpathdevice import HostPathDevice
 from hostfit.api.server_version import served_version
 from hostfit.api.topologypolicy import TopologyPolicy
 from hostfit.api.topologystatus import TopologyStatus
-from hostfit.api.workload_status import decode_event, decode_workload
+from hostfit.api.workload_status import EventView, decode_event, decode_workload
 from hostfit.cli.support.cluster import name_of
 from hostfit.core.doctor.facts import ClusterFacts
 from hostfit.core.doctor.permissions import INSTALL_PERMISSIONS, MULTICLUSTER, InstallPermission
@@ -30,6 +31,7 @@ from hostfit.kube.errors import ApiError
 T = TypeVar("T")
 R = TypeVar("R", bound=Resource)
 
+RECENT = timedelta(minutes=5)
 _DEFINITION = kinds.Kind("apiextensions.k8s.io/v1", "CustomResourceDefinition", "customresourcedefinitions")
 _REVIEW = kinds.Kind("authorization.k8s.io/v1", "SubjectAccessReview", "subjectaccessreviews")
 _OWN_PODS = f"{names.NAME_LABEL}=hostfit,{names.COMPONENT_LABEL}"
@@ -62,6 +64,10 @@ async def read_facts(client: Client, namespace: str | None) -> ClusterFacts:
     facts.nodes = await read.unless_withheld("Nodes", read.all(kinds.NODE, decode_full_node))
     facts.denied = await read.unless_withheld("the RBAC permissions of hostfit's ServiceAccounts", read.denied()) or ()
     await _read_failures(read, facts, namespace)
+    # A DaemonSet or a StatefulSet deletes a rejected pod at once, so that only Events tell of it.
+    facts.rejections = await read.recent_events(namespace, "TopologyAffinityError")
+    if facts.rejections:
+        facts.replacements = await read.recent_events(namespace, "FailedDaemonPod", "RecreatingFailedPod")
     waiting = (pod for pod in facts.pods or () if not (pod.spec.node_name or pod.is_ending))
     facts.dra_resources = [
         *(await read_dra(client, {name for pod in waiting for name in pod.extended_resources})).classes
@@ -117,6 +123,18 @@ class _Reader:
                 except ValueError as error:
                     self._facts.unreadable[f"{kind.kind.lower()}/{name_of(bytes(item))}"] = str(error)
         return found
+
+    async def recent_events(self, namespace: str | None, *reasons: str) -> list[EventView]:
+        """They only add to what the pods show, so the permission is optional."""
+        since = (datetime.now(UTC) - RECENT).strftime("%Y-%m-%dT%H:%M:%SZ")
+        events: list[EventView] = []
+        try:
+            for reason in reasons:
+                events += await self.all(kinds.EVENT, decode_event, namespace, fieldSelector=f"reason={reason}")
+        except ApiError as error:
+            if error.status != 403:
+                raise
+        return [event for event in events if (event.last_timestamp or "") >= since]
 
     async def served(self) -> list[str]:
         """Uses the discovery API, which every user may read."""

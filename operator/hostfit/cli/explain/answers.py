@@ -3,6 +3,8 @@
 from collections.abc import Callable, Iterator, Sequence
 from typing import TypeVar
 
+import msgspec
+
 from hostfit.api import kinds
 from hostfit.api.base import Json
 from hostfit.api.builtin import decode_pod
@@ -11,6 +13,7 @@ from hostfit.api.full_node import decode_full_node
 from hostfit.api.full_pod import decode_full_pod
 from hostfit.api.names import TARGET
 from hostfit.api.topologystatus import TopologyStatus
+from hostfit.cli.explain.admission import as_admitted, listed_if_allowed
 from hostfit.cli.explain.claims import read_listing
 from hostfit.cli.explain.targets import remote_place, target_answers
 from hostfit.cli.explain.workload_context import read_workload_context
@@ -23,12 +26,14 @@ from hostfit.core.explain.claims import ClaimListing
 from hostfit.core.explain.dra import backed_by
 from hostfit.core.explain.nodes import ClusterSnapshot, KnownPod, Placer, VerdictGroup, grouped
 from hostfit.core.explain.notes import notes_on
+from hostfit.core.explain.preemption import zone_preemption
 from hostfit.core.explain.replicas import forecast_for
 from hostfit.core.explain.rollouts import WorkloadContext
 from hostfit.core.explain.subject import Subject
 from hostfit.core.scheduling.fit import ObstacleKind
 from hostfit.core.scheduling.nodes import node_facts
 from hostfit.core.scheduling.pods import facts_of
+from hostfit.core.scheduling.preemption import DisruptionBudget, parse_budget
 from hostfit.core.stock.dra import lacking
 from hostfit.core.stock.features import POD_RESOURCES_SINCE
 from hostfit.core.storage.packing import DiskShortfall
@@ -54,18 +59,37 @@ async def answers_to(client: Client, subjects: Sequence[Subject], default_namesp
         else:
             if cluster is None:
                 listing, forbidden = await read_listing(client, subjects, default_namespace)
-                cluster = await _read_cluster(client, listing)
-            judged, dropped = await _as_stored(client, subject)
-            # Only a scheduler allocates DRA's devices, so a pod that names its node gets none.
-            wanted = () if subject.placer is Placer.NONE else lacking(judged.pod.stock, cluster.nodes)
-            backed, notes = backed_by(await read_dra(client, wanted), cluster, judged)
-            answer |= prospects(backed, judged, await read_workload_context(client, cluster, judged), forbidden)
-            answer["notes"] += [*notes, *dropped]
+                cluster = await read_cluster(client, listing)
+            backed, judged, notes = await as_created(client, cluster, subject)
+            around = await read_workload_context(client, cluster, judged)
+            budgets = await _read_budgets(client, cluster, judged)
+            answer |= prospects(backed, judged, around, forbidden, budgets)
+            answer["notes"] += notes
             if len(subjects) > 1 and subject is subjects[-1]:
                 warn("each pod and workload is judged alone, so they may not all fit together")
             targets = await target_answers(client, subject.manifest, subject.namespace)
             answers.append(answer if targets is None else answer | {"targets": targets})
     return answers
+
+
+async def as_created(
+    client: Client, cluster: ClusterSnapshot, subject: Subject
+) -> tuple[ClusterSnapshot, Subject, list[str]]:
+    """The cluster with DRA's devices, the subject as the API server would create its pods, and notes on both."""
+    stored, dropped = await _as_stored(client, subject)
+    admitted, given = await as_admitted(client, stored)
+    # Only a scheduler allocates DRA's devices, so a pod that names its node gets none.
+    wanted = () if subject.placer is Placer.NONE else lacking(admitted.pod.stock, cluster.nodes)
+    backed, notes = backed_by(await read_dra(client, wanted), cluster, admitted)
+    return backed, admitted, [*notes, *dropped, *given]
+
+
+async def _read_budgets(client: Client, cluster: ClusterSnapshot, subject: Subject) -> list[DisruptionBudget] | None:
+    """None if the user may not list them."""
+    if all(pod.facts.priority >= subject.pod.facts.priority for pod in cluster.pods):
+        return []
+    items = await listed_if_allowed(client, kinds.DISRUPTION_BUDGET)
+    return None if items is None else list(_readable(parse_budget, list(map(msgspec.json.encode, items))))
 
 
 async def _as_stored(client: Client, subject: Subject) -> tuple[Subject, list[str]]:
@@ -89,7 +113,7 @@ def _readable(read: Callable[[T], U], items: Sequence[T]) -> Iterator[U]:
             _warn(error)
 
 
-async def _read_cluster(client: Client, listing: ClaimListing) -> ClusterSnapshot:
+async def read_cluster(client: Client, listing: ClaimListing) -> ClusterSnapshot:
     # Read the pods last, so that a pod which is bound in the meantime counts as in flight.
     statuses = await read_statuses(client, skip=_warn)
     nodes, pods = await client.list(kinds.NODE), await client.list(kinds.POD, None, fieldSelector=_UNFINISHED)
@@ -102,7 +126,11 @@ async def _read_cluster(client: Client, listing: ClaimListing) -> ClusterSnapsho
 
 
 def prospects(
-    cluster: ClusterSnapshot, subject: Subject, around: WorkloadContext, forbidden: Sequence[str] = ()
+    cluster: ClusterSnapshot,
+    subject: Subject,
+    around: WorkloadContext,
+    forbidden: Sequence[str] = (),
+    budgets: Sequence[DisruptionBudget] | None = (),
 ) -> Json:
     """The answer for a pod that has no node, or for a workload."""
     forecast = forecast_for(cluster, subject, around.own)
@@ -118,6 +146,13 @@ def prospects(
         if rejected := forecast.rejected:
             replicas["rejected"] = rejected
         answer["replicas"] = replicas
+    if not forecast.fits and subject.placer is Placer.HOSTFIT:
+        victims, is_blocked = zone_preemption(cluster, subject.pod.facts, forecast.verdicts, budgets or ())
+        if victims:
+            pods = [{"namespace": pod.namespace, "name": pod.name, "priority": pod.priority} for pod in victims.pods]
+            answer["preemption"] = {"node": victims.node, "victims": pods, "blocked": is_blocked}
+            if budgets is None:
+                answer["notes"].append("you may not list poddisruptionbudgets, which may spare these victims")
     return answer
 
 

@@ -18,6 +18,8 @@ def print_answer(answer: Json) -> None:
     print("\n".join(map(printable, lines)))
     if rows:
         print_table([["NODES", "FITS", "DETAIL"], *rows])
+    if preemption := answer.get("preemption"):
+        print(printable(_preemption_line(preemption)))
     if answer.get("targets"):
         print_table(list(target_rows(answer["targets"])))
     elif "targets" in answer:
@@ -43,6 +45,18 @@ def _headline(title: str, answer: Json) -> str:
     if placed >= wanted:
         return f"{title} has all its replicas placed. One more {where}"
     return f"{line} {placed} of {wanted} replicas are placed, and {fit} more would fit.{rejected}"
+
+
+def _preemption_line(preemption: Json) -> str:
+    node = preemption["node"]
+    victims = ", ".join(
+        f"{one['namespace']}/{one['name']} (priority {one['priority']})" for one in preemption["victims"]
+    )
+    if preemption["blocked"]:
+        return f"Evicting {victims} would free a zone of {node}, but a PodDisruptionBudget forbids that."
+    if not victims:
+        return f"It will fit {node} once the pods that are terminating there have gone."
+    return f"To free a zone of {node}, the scheduler would evict {victims}."
 
 
 def _rows(group: Json) -> Iterator[list[str]]:

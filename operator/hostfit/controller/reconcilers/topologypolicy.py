@@ -1,8 +1,9 @@
 """Reconciles a TopologyPolicy's status from its driver's install state."""
 
-from hostfit.api.conditions import ConditionValue, health
+from hostfit.api.conditions import ConditionValue, Phase, health
 from hostfit.api.text import count
 from hostfit.api.topologypolicy import InstallState, TopologyPolicyStatus
+from hostfit.controller.adoption.reconciler import AdoptionReconciler
 from hostfit.controller.cache.cluster import ClusterCache
 from hostfit.controller.cache.desired_state import Unreadable, record_of
 from hostfit.controller.cache.totals import PolicyTotals, list_causes
@@ -13,7 +14,9 @@ from hostfit.controller.reconcilers.status import publish, publish_unreadable
 from hostfit.controller.workloads.scheduler import SchedulerWorkload
 
 
-async def reconcile_policy(fleet: ClusterCache, scheduler: SchedulerWorkload, name: str) -> None:
+async def reconcile_policy(
+    fleet: ClusterCache, scheduler: SchedulerWorkload, name: str, adoption: AdoptionReconciler | None = None
+) -> None:
     policy = fleet.policies.items.get(name)
     if policy is None:
         return
@@ -28,6 +31,12 @@ async def reconcile_policy(fleet: ClusterCache, scheduler: SchedulerWorkload, na
         state, conditions = install.state, _health(install, totals)
         if state == InstallState.INSTALLED and (cause := scheduler.why_not_ready()):
             conditions = health("Reconciling", "SchedulerNotReady", cause)
+    if adoption:
+        obstacle = adoption.obstacle(policy)
+        # A refusal needs the user, so it goes before anything that only takes time.
+        if obstacle and (_is("Ready", conditions) or (_is("Stalled", obstacle) and not _is("Stalled", conditions))):
+            conditions = obstacle
+        conditions += adoption.warnings(policy)
     status = TopologyPolicyStatus(
         last_good=record_of(policy.spec, policy.metadata.generation),
         state=state,
@@ -38,6 +47,10 @@ async def reconcile_policy(fleet: ClusterCache, scheduler: SchedulerWorkload, na
         devices=totals.devices,
     )
     await publish(fleet.policies, policy.metadata, policy.status, status, conditions)
+
+
+def _is(phase: Phase, conditions: list[ConditionValue]) -> bool:
+    return any(one.type == phase and one.holds for one in conditions)
 
 
 def _health(install: InstallStatus, totals: PolicyTotals) -> list[ConditionValue]:

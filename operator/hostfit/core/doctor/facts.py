@@ -55,6 +55,10 @@ class ClusterFacts:
     """The Events FailedMount of users' pods."""
     dra_resources: Sequence[str] = ()
     """The extended resources of waiting pods that a DeviceClass backs."""
+    rejections: Sequence[EventView] = ()
+    """The recent Events TopologyAffinityError."""
+    replacements: Sequence[EventView] = ()
+    """The recent Events in which a DaemonSet or a StatefulSet replaces a failed pod."""
 
     def knows_all(self, kind: type[Resource]) -> bool:
         """Whether each object of the kind could be parsed."""

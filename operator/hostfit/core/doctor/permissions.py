@@ -30,6 +30,7 @@ INSTALL_PERMISSIONS = (
     InstallPermission(names.DISKS, "patch", f"{_STATUSES}/status"),
     InstallPermission(names.SCHEDULER, "watch", _STATUSES),
     InstallPermission(names.SCHEDULER, "create", "pods/binding"),
+    InstallPermission(names.SCHEDULER, "create", "pods/eviction"),
     InstallPermission(names.SCHEDULER, "update", "persistentvolumeclaims"),
     InstallPermission(names.SCHEDULER, "create", "persistentvolumes"),
 )

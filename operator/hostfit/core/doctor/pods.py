@@ -1,6 +1,6 @@
 """Checks that users' pods have the scheduler that they need, and that no kubelet has rejected one."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from hostfit.api import names
 from hostfit.api.full_pod import FullPod
@@ -11,12 +11,16 @@ from hostfit.core.admission.demand import demand_of
 from hostfit.core.doctor.diagnoses import Diagnosis, error, warning
 from hostfit.core.doctor.facts import ClusterFacts
 
-_OPT_IN = f"Set schedulerName: {names.SCHEDULER_NAME} in its template."
+_OPT_IN = (
+    f"Set schedulerName: {names.SCHEDULER_NAME} in its template, if need be with a kustomize patch or a Helm"
+    " post-renderer. Or select its pods with scheduling.adoptPods of a TopologyPolicy."
+)
 
 
 def check_pods(facts: ClusterFacts) -> Iterator[Diagnosis]:
     nodes = {node.name: node for node in facts.statuses or ()}
     has_no_policy = facts.policies is not None and not facts.policies and facts.knows_all(TopologyPolicy)
+    mended = _mended_workloads(facts.pods or ())
     for pod in facts.pods or ():
         scheduler, node = pod.spec.scheduler_name, nodes.get(pod.spec.node_name)
         is_ours = scheduler == names.SCHEDULER_NAME
@@ -28,11 +32,31 @@ def check_pods(facts: ClusterFacts) -> Iterator[Diagnosis]:
                 problem = "the pod waits for the scheduler hostfit, which runs only while a TopologyPolicy exists"
                 yield error("NoScheduler", problem, "Create a TopologyPolicy.", pod.subject)
         elif pod.status.reason == "TopologyAffinityError":
-            problem = f"the kubelet rejected the pod, which {scheduler} had placed without seeing zones"
-            yield warning("OtherScheduler", problem, _OPT_IN, pod.subject)
+            if pod.workload not in mended:
+                yield _rejected(scheduler, pod.workload)
         elif node and not pod.is_ending and _has_a_choice(pod) and _needs_zone(pod, node):
             problem = f"the pod needs a NUMA zone, which {scheduler} cannot see, so a kubelet may reject such pods"
-            yield warning("OtherScheduler", problem, _OPT_IN, pod.subject)
+            yield warning("OtherScheduler", problem, _OPT_IN, pod.workload)
+    yield from (_rejected(names.DEFAULT_SCHEDULER, one) for one in _replacing_rejected_pods(facts) - mended)
+
+
+def _rejected(scheduler: str, workload: str) -> Diagnosis:
+    problem = f"a kubelet rejected pods with TopologyAffinityError, which {scheduler} had placed without seeing zones"
+    return warning("OtherScheduler", problem, _OPT_IN, workload)
+
+
+def _mended_workloads(pods: Sequence[FullPod]) -> set[str]:
+    """Those whose newest pod has our scheduler. Their rejected pods stay until someone deletes them."""
+    newest = {pod.workload: pod for pod in sorted(pods, key=lambda pod: pod.metadata.creation_timestamp or "")}
+    return {workload for workload, pod in newest.items() if pod.spec.scheduler_name == names.SCHEDULER_NAME}
+
+
+def _replacing_rejected_pods(facts: ClusterFacts) -> set[str]:
+    rejected = {
+        (one.involved_object.namespace, one.involved_object.name.rpartition("-")[0]) for one in facts.rejections
+    }
+    owners = (event.involved_object for event in facts.replacements)
+    return {f"{one.kind.lower()}/{one.namespace}/{one.name}" for one in owners if (one.namespace, one.name) in rejected}
 
 
 def _has_a_choice(pod: FullPod) -> bool:

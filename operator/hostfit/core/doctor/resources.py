@@ -36,13 +36,15 @@ _REMEDIES = {
 
 
 def served_as_written(reason: str, problem: str, subject: str) -> Diagnosis:
-    """The diagnosis for an agent's warning. A later release may send other reasons."""
+    """The diagnosis for a resource's warning. A later release may send other reasons."""
     if reason == DEVICE_OVERLAP:
         remedy = "List the hardware only once, so that two pods cannot be allocated it at the same time."
         return warning("DeviceOverlap", problem, remedy, subject)
     if reason == FIELD_HAS_NO_EFFECT:
         remedy = "Write permissions: r for a device file, and readOnly: true for a mounted file or directory."
         return warning("FieldHasNoEffect", problem, remedy, subject)
+    if reason == names.NOT_ADOPTED:
+        return warning("PodsNotAdopted", problem, "Turn that API on, or remove scheduling.adoptPods.", subject)
     return warning(reason, problem, "Fix what the message names.", subject)
 
 

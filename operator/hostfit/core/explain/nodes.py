@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from enum import Enum, auto
-from functools import reduce
+from functools import cached_property, reduce
 from itertools import repeat
 from typing import NamedTuple
 
@@ -13,7 +13,7 @@ from msgspec.structs import replace
 from hostfit.api.full_node import FullNode
 from hostfit.api.full_pod import FullPod
 from hostfit.core import stock
-from hostfit.core.admission import Demand, release
+from hostfit.core.admission import Demand, NodeState, admit, release
 from hostfit.core.admission.demand import NO_DEMAND
 from hostfit.core.explain.claims import ClaimListing, ClaimPlan, ClaimPlanner, ReplicaPlans
 from hostfit.core.provisioning.claim_index import ClaimIndex
@@ -94,14 +94,14 @@ class ClusterSnapshot:
         self.nodes, self.pods = list(nodes), list(pods)
         versions = {node.metadata.name: node.status.node_info.kubelet_version for node in self.nodes}
         self._reports, self._listing = [one.with_version(versions.get(one.name, "")) for one in reports], listing
-        self._cache = SchedulerCache()
+        self.cache = SchedulerCache()
         self._on_node: dict[str, list[KnownPod]] = defaultdict(list)
         for pod in self.pods:
-            self._cache.set_pod(None, pod.facts)
+            self.cache.set_pod(None, pod.facts)
             self._on_node[pod.facts.node or pod.facts.nominated_node].append(pod)
         for report in self._reports:
-            self._cache.set_report(report.name, report)
-        self.register = ClaimIndex(self._cache)
+            self.cache.set_report(report.name, report)
+        self.register = ClaimIndex(self.cache)
         users = {
             f"{pod.facts.namespace}/{volume.persistent_volume_claim.claim_name}": pod.facts.name
             for pod in self.pods
@@ -112,6 +112,35 @@ class ClusterSnapshot:
 
     def pods_on(self, node: str) -> list[FullPod]:
         return [pod.stock for pod in self._on_node[node]]
+
+    def expected_state(self, node: str) -> NodeState | None:
+        """The node once its kubelet has admitted the pods in flight. None if it has no report."""
+        if (snapshot := self.cache.outlook(node)) is None:
+            return None
+        return reduce(lambda state, one: admit(state, one).running, snapshot.arriving, snapshot.node.state)
+
+    def only(self, node: str) -> "ClusterSnapshot":
+        cached = self.cache.nodes.get(node)
+        reports = [cached.report] if cached and cached.report else []
+        return ClusterSnapshot([self._by_name[node]], reports, self._on_node[node], self._listing)
+
+    @cached_property
+    def _by_name(self) -> dict[str, FullNode]:
+        return {node.metadata.name: node for node in self.nodes}
+
+    def with_pod(self, pod: KnownPod, node: str) -> "ClusterSnapshot | None":
+        """The cluster once a pod like this one runs on the node, which has reported that. None if it does not fit."""
+        unbound = KnownPod(replace(pod.facts, node=""), replace(pod.stock, spec=replace(pod.stock.spec, node_name="")))
+        if not self._verdict(unbound, self._by_name[node], 1, _NO_PLANS, Placer.HOSTFIT).fits:
+            return None
+
+        def after(report: NodeFacts) -> NodeFacts:
+            state = admit(report.state, pod.facts.demand).running
+            return replace(report, state=state, included=report.included | {pod.facts.uid})
+
+        reports = (after(report) if report.name == node else report for report in self._reports)
+        bound = KnownPod(replace(pod.facts, node=node), pod.stock)
+        return ClusterSnapshot(self.nodes, reports, [*self.pods, bound], self._listing)
 
     def with_nodes(self, nodes: Iterable[FullNode]) -> "ClusterSnapshot":
         return ClusterSnapshot(nodes, self._reports, self.pods, self._listing)
@@ -141,7 +170,7 @@ class ClusterSnapshot:
         most = 0 if objection else min(replicas, stock.copies_that_fit(pod.stock, node, others, is_direct))
         own = [plan for plan in plans.own if not plan.objections(name)][:most]
         usual = 0 if plans.usual.objections(name) else min(most - len(own), max(replicas - len(plans.own), 0))
-        snapshot, demand = self._cache.outlook(name, pod.facts), pod.facts.demand
+        snapshot, demand = self.cache.outlook(name, pod.facts), pod.facts.demand
         ignores_zones = placer is not Placer.HOSTFIT
         if ignores_zones and snapshot and snapshot.node.unmodelled:
             demand = NO_DEMAND

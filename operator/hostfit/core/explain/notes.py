@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 
-from hostfit.api.names import SCHEDULER_NAME
+from hostfit.api.names import DEFAULT_SCHEDULER, SCHEDULER_NAME
 from hostfit.api.text import some
 from hostfit.core import stock
 from hostfit.core.explain.claims import ReplicaPlans
@@ -15,7 +15,6 @@ from hostfit.core.stock.offers import likely_meant, offered_by
 from hostfit.core.stock.requests import requests_of
 from hostfit.documents.workloads import POD_TEMPLATES, value_at
 
-_DEFAULT_SCHEDULER = "default-scheduler"
 _RECREATE = "The Deployment needs strategy: Recreate (its spec.strategy.type), or a maxUnavailable of 1"
 
 
@@ -28,11 +27,11 @@ def notes_on(
     yield from placer_notes(subject, forecast.verdicts)
     yield from unjudged_notes(cluster, subject, around, forecast.plans, forbidden)
     if not forecast.fits:
-        yield from preemption_notes(cluster, subject)
+        yield from preemption_notes(cluster, subject, forecast.verdicts)
 
 
 def placer_notes(subject: Subject, verdicts: Mapping[str, NodeVerdict]) -> Iterator[str]:
-    scheduler = subject.view.spec.scheduler_name or _DEFAULT_SCHEDULER
+    scheduler = subject.view.spec.scheduler_name or DEFAULT_SCHEDULER
     if subject.placer is Placer.NONE:
         yield "nodeName bypasses every scheduler, so the pod goes to that node whether it fits or not"
     elif subject.placer is Placer.STOCK:
@@ -42,7 +41,7 @@ def placer_notes(subject: Subject, verdicts: Mapping[str, NodeVerdict]) -> Itera
             f"its scheduler is {scheduler}, which does not look at zones{risk}. "
             f"One that does is schedulerName: {SCHEDULER_NAME}"
         )
-        if scheduler != _DEFAULT_SCHEDULER:
+        if scheduler != DEFAULT_SCHEDULER:
             yield f"{scheduler} is judged as if it were the default. If no scheduler has that name, the pod waits"
 
 
@@ -102,11 +101,14 @@ def unjudged_notes(
         yield f"its namespace has a {' and a '.join(around.rules)}, which may change or refuse a pod, and is not judged"
 
 
-def preemption_notes(cluster: ClusterSnapshot, subject: Subject) -> Iterator[str]:
-    """For a pod that fits nowhere."""
-    spec = value_at(subject.manifest, *POD_TEMPLATES.get(subject.kind, ()), "spec")
-    # Only the API server turns a class into a priority.
-    may_outrank = value_at(spec, "priorityClassName") and value_at(spec, "priority") is None
-    outranks = any(pod.facts.node and pod.facts.priority < subject.pod.facts.priority for pod in cluster.pods)
-    if (may_outrank or outranks) and value_at(spec, "preemptionPolicy") != "Never":
-        yield "preemption is not judged, and the scheduler may make room by evicting pods of lower priority"
+def preemption_notes(
+    cluster: ClusterSnapshot, subject: Subject, verdicts: Mapping[str, NodeVerdict] | None = None
+) -> Iterator[str]:
+    """For a pod that fits nowhere. Zone preemption is judged, and kube-scheduler's own is not."""
+    pod = subject.pod.facts
+    outranked = {other.facts.node for other in cluster.pods if other.facts.node and other.facts.priority < pod.priority}
+    objections = {node: verdict.objection for node, verdict in (verdicts or {}).items() if node in outranked}
+    short = sorted(node for node, objection in objections.items() if objection and not objection.mismatches)
+    if pod.may_preempt and subject.placer is not Placer.NONE and (short or (verdicts is None and outranked)):
+        where = f" on {some(short)}, where the totals do not fit" if short else ""
+        yield f"preemption is not judged{where}, and the scheduler may make room by evicting pods of lower priority"

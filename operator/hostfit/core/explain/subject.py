@@ -1,7 +1,7 @@
 """The pod or workload that `explain` is asked about, with its pod as the workload's controller would create it."""
 
 from collections.abc import Mapping
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import msgspec
 from msgspec.structs import replace
@@ -54,6 +54,11 @@ class Subject(NamedTuple):
     @property
     def has_claims(self) -> bool:
         return bool(self.set_templates or self.view.claim_names)
+
+    def with_spec(self, **fields: Any) -> "Subject":
+        view = replace(self.view, spec=replace(self.view.spec, **fields))
+        stock = replace(self.pod.stock, spec=replace(self.pod.stock.spec, **fields))
+        return self._replace(view=view, pod=KnownPod(facts_of(view), stock))
 
     def without_pod_resources(self) -> "Subject":
         view = replace(self.view, spec=replace(self.view.spec, resources=None))

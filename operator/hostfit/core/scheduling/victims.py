@@ -26,6 +26,8 @@ MOST_STEPS = 1000
 _STEPS_OF_THE_MODEL = 10
 # Among nodes whose victims differ only in age, so many are compared.
 MOST_TIES = 20
+# A fragile pod may fit only if some of the possible victims stay. So many nodes are searched for that chance.
+MOST_LONG_SHOTS = 10
 _NODES_IN_A_STEP = 50
 
 
@@ -120,7 +122,7 @@ def search_victims(
     heapq.heapify(queue)
     best: Victims | None = None
     refined: set[str] = set()
-    ties = 0
+    ties = long_shots = 0
     while queue and (best is None or (queue[0][0] < best.cost and ties < MOST_TIES)):
         bound, node = heapq.heappop(queue)
         ties += bool(best and bound[:3] == best.cost[:3])
@@ -130,10 +132,11 @@ def search_victims(
             if closer and closer[:3] > bound[:3]:
                 refined.add(node)
                 heapq.heappush(queue, (closer, node))
-            elif closer and may_use(node) and (pods := search.best()) is not None:
+            elif closer and may_use(node) and (pods := search.best(long_shots < MOST_LONG_SHOTS)) is not None:
                 found = Victims(cost_of(pods), node, pods)
                 ties = ties if best and found.cost[:3] >= best.cost[:3] else 0
                 best = found if best is None or found.cost < best.cost else best
+            long_shots += search.was_long_shot
         except Exception:  # The node has gone during a pause, or has a fault in its report.
             log.log(logging.ERROR if node in cache.nodes else logging.DEBUG, "no victims on %s", node, exc_info=True)
         yield best
@@ -152,13 +155,16 @@ def _rough_bound(cached: CachedNode, pod: PodFacts, limits: Limits) -> Cost | No
         return None
     if not (lower := [other for other in cached.bound.values() if other.priority < pod.priority]):
         return None
+    state, count = report.state, 1
+    cpus, containers = state.layout.cpus, pod.demand.containers
+    if cpus and cpus.whole_cores_only and any(one.cpus % cpus.threads for one in containers):
+        return None
     snapshot = cached.outlook()
     if snapshot is None or snapshot.leaving or snapshot.arriving or any(uid in limits.doomed for uid in cached.bound):
         return Cost()
-    state, count = report.state, 1
-    if (cpus := state.layout.cpus) and state.layout.policy == "single-numa-node":
+    if cpus and state.layout.policy == "single-numa-node":
         most_free = max([(zone & state.free_cpus).bit_count() for zone in cpus.zones])
-        if (lack := max([one.cpus for one in pod.demand.containers], default=0) - most_free) > 0:
+        if (lack := max([one.cpus for one in containers], default=0) - most_free) > 0:
             count = terms_to_reach(lack, [_most_cpus(other.demand) for other in lower])
     lowest = min([other.priority for other in lower])
     return Cost(lowest, count, lowest * count, -max([one.started_at for one in lower])) if count < TOO_MANY else None
@@ -206,6 +212,7 @@ class _NodeSearch:
         ]
         self._candidates.sort(key=lambda one: (one.pod.priority, -one.pod.started_at))
         self._steps = 0
+        self.was_long_shot = False
         self._best: tuple[PodFacts, ...] | None = None
         self._best_cost = Cost(math.inf)
 
@@ -218,20 +225,22 @@ class _NodeSearch:
             return Cost(highest, fewest, total, -max([one.pod.started_at for one in pool]))
         return None
 
-    def best(self) -> tuple[PodFacts, ...] | None:
+    def best(self, takes_long_shots: bool) -> tuple[PodFacts, ...] | None:
         if not self._room.fewest(self._free, ()) and self._fits(()):
             return ()
         for pool, fewest, most in self._pools():
             self._steps = 0
             if not (start := next(filter(self._fits, self._starts(pool)), None)):
-                continue
+                if not takes_long_shots:
+                    continue
+                self.was_long_shot = True
             try:
                 for count in range(fewest, most + 1):
                     self._extend([], self._free, pool, count, pool[-1].pod.priority)
                     if self._best:
                         break
             except _OutOfSteps:
-                self._best = self._best or self._spare(start)
+                self._best = self._best or (self._spare(start) if start else None)
             if self._best:
                 return self._best
         return None

@@ -1,0 +1,1 @@
+"""`hostfit capacity`: says how many more of a pod fit."""

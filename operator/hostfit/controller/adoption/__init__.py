@@ -1,0 +1,1 @@
+"""`scheduling.adoptPods`: gives pods of the default scheduler to the scheduler `hostfit`."""
