@@ -216,6 +216,7 @@ spec:
                             type: object
                         type: object
                     type: object
+                    x-kubernetes-map-type: atomic
                   nodeAntiAffinity:
                     description: Weights from 0 to 10 that steer pods away from nodes with a free whole disk, unless the
                       pod needs such a disk.

@@ -48,6 +48,10 @@ spec:
     strategy: MostAllocated
     storageStrategy: Binpack
     nodeAntiAffinity: {MountPoint: 4, Device: 8}
+    zonePreemption: false
+    adoptPods:
+      namespaceSelector: {matchLabels: {example.com/numa: "true"}}
+      podSelector: {matchExpressions: [{key: app, operator: In, values: [db]}]}
   storagePools:
     - {name: cache, type: Directory, paths: [/mnt/cache], capacity: 200Gi, requireMountPoint: true}
     - {name: projects, type: LVM, volumeGroups: [projects]}

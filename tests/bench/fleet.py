@@ -57,7 +57,7 @@ class Machine:
         for place in range(PODS_PER_NODE):
             resident = Resident(f"{self.name}-{place}", str(uuid.UUID(int=rng.getrandbits(128))))
             zone, count = rng.randrange(self.zones), rng.choice([1, 2, 2, 3, 4, 4, 6, 8])
-            if place < pinned and count <= len(free := self._free_cpus(zone)):
+            if place < pinned and count <= len(free := self.free_cpus(zone)):
                 resident.zone, resident.cpus = zone, tuple(free[:count])
                 resident.memory = count * rng.randint(4, 15) * 256 * MIB
                 resident.nics = int(self._used(zone, "nics") < self.nics and rng.random() < 0.5)
@@ -66,7 +66,7 @@ class Machine:
     def fill(self, rng):
         """Adds pods until no zone has more than three free CPUs."""
         for zone in range(self.zones):
-            while len(free := self._free_cpus(zone)) > 3:
+            while len(free := self.free_cpus(zone)) > 3:
                 cpus = tuple(free[: rng.choice([2, 4, 4, 6, 8])])
                 name, uid = f"{self.name}-{len(self.residents)}", str(uuid.UUID(int=rng.getrandbits(128)))
                 self.residents.append(Resident(name, uid, zone, cpus, len(cpus) * GIB))
@@ -103,7 +103,7 @@ class Machine:
         each = self.threads // 2
         return [(core, core + each * self.zones) for core in range(zone * each, (zone + 1) * each)]
 
-    def _free_cpus(self, zone):
+    def free_cpus(self, zone):
         taken = {*self._cores(0)[0], *(cpu for resident in self.residents for cpu in resident.cpus)}
         return [cpu for core in self._cores(zone) for cpu in core if cpu not in taken]
 
@@ -116,7 +116,7 @@ class Machine:
                 name=name, capacity=total, **({"allocatable": total, "free": total - used} if known else {})
             )
 
-        free, reserved, pins = self._free_cpus(zone), () if zone else self._cores(0)[0], self.pins_memory
+        free, reserved, pins = self.free_cpus(zone), () if zone else self._cores(0)[0], self.pins_memory
         used = self._used(zone, "memory")
         cpus = Cpus(
             capacity=self.threads,

@@ -16,8 +16,8 @@ REPORTS = "/apis/hostfit.io/v1alpha1/topologystatuses"
 
 
 @contextlib.contextmanager
-def empty_cluster():
-    with ControlPlane("bench", scheduler=False, controller_manager=False) as cluster:
+def empty_cluster(name="bench"):
+    with ControlPlane(name, scheduler=False, controller_manager=False) as cluster:
         definition = yaml.safe_load((CHECKOUT / "crds/topologystatuses.yaml").read_text())
         # One write then stores both spec and status, which halves the time to load. Watchers see no difference.
         del definition["spec"]["versions"][0]["subresources"]

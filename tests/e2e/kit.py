@@ -63,6 +63,12 @@ def deployment(template, replicas=1):
     return {"apiVersion": "apps/v1", "kind": "Deployment", "metadata": template["metadata"], "spec": spec}
 
 
+def daemon_set(template):
+    """Makes a DaemonSet of a pod."""
+    made = deployment(template)
+    return made | {"kind": "DaemonSet", "spec": {key: made["spec"][key] for key in ("selector", "template")}}
+
+
 def condition(item, kind="Ready"):
     """The condition, if it is of the object's present generation, or else {}."""
     status = (item or {}).get("status", {})
@@ -258,7 +264,7 @@ class Kit:
 
     def clear(self, keep=(BASELINE,)):
         lab = self.lab
-        for kind in ("Deployment", "StatefulSet", "Job", "ReplicaSet", "PodDisruptionBudget", "Pod"):
+        for kind in ("Deployment", "DaemonSet", "StatefulSet", "Job", "ReplicaSet", "PodDisruptionBudget", "Pod"):
             for item in lab.list(kind, "default"):
                 lab.delete(kind, item["metadata"]["name"], grace=0 if kind == "Pod" else None, wait=False)
         for kind in ("hpd", "tp", "ct"):

@@ -59,6 +59,24 @@ def wait_outcome(lab, running, waiting, timeout=40):
     return [item for item in pods if item["status"]["phase"] == "Running"], refused
 
 
+def survivors(lab, running, waiting):
+    """A victim counts as running or failed until it has gone."""
+
+    def have_gone():
+        return not any("deletionTimestamp" in item["metadata"] for item in lab.list("Pod", "default"))
+
+    wait_for("the victims to go", have_gone, 30)
+    return names(wait_outcome(lab, running, waiting)[0])
+
+
+def priority_classes(kit):
+    never = {"preemptionPolicy": "Never"}
+    for name, value, more in (("low", 1, {}), ("middle", 2, {}), ("high", 3, {}), ("patient", 3, never)):
+        kit.later(kit.lab.delete, "PriorityClass", name)
+        header = {"apiVersion": "scheduling.k8s.io/v1", "kind": "PriorityClass", "metadata": {"name": name}}
+        kit.lab.apply(header | {"value": value, **more})
+
+
 def wait_free(lab, node, free_cpu):
     """Until the node is Ready and reports this FREE-CPU column."""
 

@@ -11,12 +11,13 @@ from tests.e2e.scheduling import (
     on_both_nodes,
     ours,
     pinned,
+    priority_classes,
+    survivors,
     wait_empty,
     wait_free,
     wait_outcome,
     wait_refused,
 )
-from tests.lab.shell import wait_for
 
 pytestmark = pytest.mark.made_up_hardware
 
@@ -24,21 +25,7 @@ pytestmark = pytest.mark.made_up_hardware
 @pytest.fixture(autouse=True)
 def ranks(lab, kit):
     wait_empty(lab)
-    for name, value in (("low", 1), ("middle", 2), ("high", 3)):
-        kit.later(lab.delete, "PriorityClass", name)
-        lab.apply(
-            {"apiVersion": "scheduling.k8s.io/v1", "kind": "PriorityClass", "metadata": {"name": name}, "value": value}
-        )
-
-
-def survivors(lab, running, waiting):
-    """A victim counts as running or failed until it has gone."""
-
-    def have_gone():
-        return not any("deletionTimestamp" in item["metadata"] for item in lab.list("Pod", "default"))
-
-    wait_for("the victims to go", have_gone, 30)
-    return names(wait_outcome(lab, running, waiting)[0])
+    priority_classes(kit)
 
 
 def test_each_preemptor_takes_one_victim_and_keeps_its_zone_from_the_replacement(lab, kit):

@@ -852,6 +852,7 @@ spec:
                             type: object
                         type: object
                     type: object
+                    x-kubernetes-map-type: atomic
                   nodeAntiAffinity:
                     description: Weights from 0 to 10 that steer pods away from nodes with a free whole disk, unless the
                       pod needs such a disk.
@@ -1400,6 +1401,7 @@ spec:
                             type: object
                         type: object
                     type: object
+                    x-kubernetes-map-type: atomic
                   nodeAntiAffinity:
                     description: Weights from 0 to 10 that steer pods away from nodes with a free whole disk, unless the
                       pod needs such a disk.

@@ -3,7 +3,7 @@
 from enum import StrEnum
 from typing import Annotated, Literal
 
-from pydantic import Field
+from pydantic import ConfigDict, Field
 
 from hostfit.api.base import Model, Resource, checked
 from hostfit.api.conditions import RecordingStatus
@@ -61,6 +61,9 @@ class AdoptPods(Model):
 
     It needs the API MutatingAdmissionPolicy. The pods of kube-system and of hostfit are never adopted.
     """
+
+    # Otherwise server-side apply fails an edit that leaves it, or one of its selectors, empty.
+    model_config = ConfigDict(json_schema_extra={"x-kubernetes-map-type": "atomic"})
 
     namespace_selector: LabelSelector | None = None
     """Selects the pods' namespaces. Default: every namespace."""

@@ -1,5 +1,6 @@
 """The informers that fill the scheduler cache and the claim index. Both can be rebuilt from the API server alone."""
 
+from collections.abc import Sized
 from typing import Any, NamedTuple
 
 import msgspec
@@ -18,6 +19,7 @@ from hostfit.core.scheduling.cache import SchedulerCache
 from hostfit.core.scheduling.nodes import NodeFacts, node_facts
 from hostfit.core.scheduling.pods import PodFacts, facts_of
 from hostfit.core.scheduling.preemption import parse_budget
+from hostfit.core.scheduling.score_cache import ENOUGH_NODES
 from hostfit.core.stock.requests import amounts
 from hostfit.kube.client import Client
 from hostfit.kube.informer import WATCH_SECONDS, Informer
@@ -89,6 +91,10 @@ class ExtenderInformers:
             if informer.error or informer.silent_seconds > STALE_SECONDS:
                 return f"the extender's watch of {informer.kind.plural} is broken"
         return self.why_unsynced()
+
+    def is_sample(self, offered: Sized) -> bool:
+        """Whether kube-scheduler may have stopped looking before it had tried every node."""
+        return ENOUGH_NODES <= len(offered) < len(self.hostnames.items)
 
     async def learn_pod(self, namespace: str, name: str, uid: str) -> None:
         """Fetches the pod if it is not cached, since kube-scheduler may see a pod before we do."""

@@ -99,7 +99,7 @@ class Search:
 
     def refused(self, pod: PodFacts, offered: Collection[str]) -> None:
         """These nodes passed kube-scheduler's own filters, and none passed ours."""
-        is_sample = ENOUGH_NODES <= len(offered) < len(self._informers.hostnames.items)
+        is_sample = self._informers.is_sample(offered)
         if not (is_sample or pod.nomination or self._outranks_any(pod)):
             self.passed(pod)
             return

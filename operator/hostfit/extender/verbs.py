@@ -7,7 +7,7 @@ Preempt may also end a pod's PREEMPTOR reservation.
 
 import math
 import random
-from collections.abc import Mapping
+from collections.abc import Container, Mapping
 from functools import partial
 
 from hostfit.concurrency.tasks import contained
@@ -35,6 +35,7 @@ from hostfit.extender.wire import (
 # The scheduler counts nodes by their reason, so among many nodes figures would only lengthen its Event.
 MOST_WITH_FIGURES = 8
 UNREADABLE = "the node's TopologyStatus cannot be read"
+NOT_OFFERED = Obstacle(ObstacleKind.FULL, "the node has room by zone, but failed another filter or is yet to be tried")
 
 
 class Verbs:
@@ -59,6 +60,8 @@ class Verbs:
             answers = self._score_cache.for_pod(pod, names, self._informers.register)
         passed = [node for node, answer in answers.items() if isinstance(answer, int)]
         self._note(pod, answers, bool(passed))
+        if not passed and self._informers.is_sample(names):
+            answers = self._other_answers(pod, answers) | answers
         # kube-scheduler shows the reasons only if no node passes, but it decodes and stores each of them.
         full, closed = self._reasons(pod, {} if passed and is_large else answers)
         if whole is None:
@@ -75,6 +78,15 @@ class Verbs:
             nodes.insert(0, nodes.pop(nodes.index(own)))
         enough = len(nodes) if has_preferences else ENOUGH_FOR_ANY
         return self._score_cache.until_enough(pod, nodes, self._informers.register, enough)
+
+    def _other_answers(self, pod: PodFacts, offered: Container[str]) -> dict[str, Answer]:
+        """With a reason for every node, the pod's status does not depend on the sample.
+
+        kube-scheduler tries a pod again whenever its status changes, and so would otherwise never stop.
+        """
+        others = [node for node in self._informers.hostnames.items if node not in offered]
+        answers = self._score_cache.for_pod(pod, others, self._informers.register)
+        return {node: NOT_OFFERED if isinstance(answer, int) else answer for node, answer in answers.items()}
 
     def _note(self, pod: PodFacts, answers: dict[str, Answer], has_passed: bool) -> None:
         if has_passed:
@@ -98,7 +110,7 @@ class Verbs:
         for reasons in (full, closed):
             if len(reasons) <= MOST_WITH_FIGURES:
                 for node in reasons:
-                    if answers[node] not in (UNSETTLED, UNJUDGED):
+                    if answers[node] not in (UNSETTLED, UNJUDGED, NOT_OFFERED):
                         snapshot = self._informers.accounts.outlook(node, pod)
                         reasons[node] = str(fit(snapshot, pod.demand, self._informers.register.needs(pod, node)))
         return full, closed | {node: UNREADABLE for node in self._informers.reports.unreadable if node in closed}

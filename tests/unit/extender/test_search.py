@@ -12,7 +12,7 @@ from hostfit.core.scheduling.score_cache import ENOUGH_FOR_ANY, ScoreCache
 from hostfit.extender.informers import ExtenderInformers
 from hostfit.extender.requeue import Requeuer
 from hostfit.extender.search import MOST_TRIES, STALE_SECONDS, Search
-from hostfit.extender.verbs import Verbs
+from hostfit.extender.verbs import NOT_OFFERED, Verbs
 from hostfit.extender.wire import Args, MetaPod, MetaVictims, PreemptionArgs
 from hostfit.extender.zone_preemption import SPARED_SECONDS
 from tests.fakes.api_server import Fault
@@ -325,3 +325,11 @@ async def test_filter_stops_once_enough_nodes_fit_unless_the_pod_has_preferences
     assert {node for reply in replies for node in reply.node_names} == set(nodes)
     assert sorted(cluster.filter("spread", nodes).node_names) == sorted(nodes)
     assert cluster.filter("urgent", nodes[:99]).node_names == nodes[:99]
+
+
+async def test_the_reasons_of_a_pod_that_fits_no_offered_node_do_not_depend_on_the_sample(cluster):
+    cluster.add_full_nodes()
+    cluster.add_node("free", {})
+    await settle()
+    first, second = (cluster.filter("urgent", [*SAMPLE[1:], other]) for other in "mn")
+    assert first == second and len(first.failed_nodes) == 103 and first.failed_nodes["free"] == NOT_OFFERED.summary
