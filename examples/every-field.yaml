@@ -50,8 +50,12 @@ spec:
     nodeAntiAffinity: {MountPoint: 4, Device: 8}
     zonePreemption: false
     adoptPods:
-      namespaceSelector: {matchLabels: {example.com/numa: "true"}}
-      podSelector: {matchExpressions: [{key: app, operator: In, values: [db]}]}
+      namespaceSelector:
+        matchLabels: {example.com/numa: "true"}
+        matchExpressions: [{key: example.com/stage, operator: NotIn, values: [test]}]
+      podSelector:
+        matchLabels: {example.com/tier: data}
+        matchExpressions: [{key: app, operator: In, values: [db]}]
   storagePools:
     - {name: cache, type: Directory, paths: [/mnt/cache], capacity: 200Gi, requireMountPoint: true}
     - {name: projects, type: LVM, volumeGroups: [projects]}

@@ -24,4 +24,6 @@ def examples():
         (str(file.relative_to(CHECKOUT)), file.read_text()) for file in sorted(CHECKOUT.glob("examples/**/*.yaml"))
     ]
     documents = ((place, item) for place, text in texts for item in yaml.safe_load_all(text))
-    return [(place, item) for place, item in documents if isinstance(item, dict) and "apiVersion" in item]
+    return [
+        (place, item) for place, item in documents if isinstance(item, dict) and {"apiVersion", "kind"} <= item.keys()
+    ]

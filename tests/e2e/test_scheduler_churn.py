@@ -80,7 +80,7 @@ class Churn:
                     self.lab.delete("Pod", name, grace=0, wait=False)
 
     def preempt(self, prefix):
-        """Fills over half of each zone, and sends pods that only the totals fit. A wave then races with their victims."""
+        """Fills over half of each zone, and sends pods that only the totals fit. A wave races with their victims."""
 
         def send(name, cpus, rank):
             main = {"name": "main", "resources": {"limits": {"cpu": str(cpus), "memory": "64Mi"}}}

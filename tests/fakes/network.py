@@ -18,6 +18,7 @@ from tests.fakes.api_server import ApiServer, Fault, Request, Watch
 from tests.fakes.store import Refusal
 
 KINDS = {kind.plural: kind for kind in vars(kinds).values() if isinstance(kind, kinds.Kind)}
+KINDS |= {versions[0].plural: versions[0] for versions in (kinds.MUTATING_POLICIES, kinds.MUTATING_BINDINGS)}
 WRITE_VERBS = {"POST": "create", "PUT": "update", "PATCH": "patch", "DELETE": "delete"}
 TLS = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
 

@@ -96,7 +96,7 @@ class Present(View, frozen=True):
     """An object of which it only matters that it is there."""
 
 
-class Preferences(View, frozen=True):
+class Preferences(View, frozen=True, kw_only=True):
     preferred: tuple[Present, ...] = msgspec.field(name="preferredDuringSchedulingIgnoredDuringExecution", default=())
 
 

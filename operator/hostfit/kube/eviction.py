@@ -15,9 +15,9 @@ async def evict(client: Client, meta: Meta, dry_run: bool = False) -> bool:
         "deleteOptions": {"preconditions": {"uid": meta.uid}} | ({"dryRun": ["All"]} if dry_run else {}),
     }
     # Admission webhooks learn of a dry run only from the request's parameter.
-    params = {"dryRun": "All"} if dry_run else None
+    options = {"params": {"dryRun": "All"}} if dry_run else {}
     try:
-        await client.request("POST", kinds.POD.path(meta.name, meta.namespace, "eviction"), body=body, params=params)
+        await client.request("POST", kinds.POD.path(meta.name, meta.namespace, "eviction"), body=body, **options)
     except ApiError as error:
         # Any other conflict is a race for the PodDisruptionBudget, and is worth a retry.
         if error.status == 404 or (error.status == 409 and "UID" in error.message):

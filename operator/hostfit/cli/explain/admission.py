@@ -9,8 +9,8 @@ from hostfit.api import kinds
 from hostfit.api.base import Json
 from hostfit.api.names import NOT_ADOPTED, SCHEDULER_NAME
 from hostfit.api.topologypolicy import TopologyPolicy
+from hostfit.core.adoption import NAMESPACE_LABEL, adopts, selectors_of
 from hostfit.core.explain.subject import Subject
-from hostfit.core.scheduling.adoption import NAMESPACE_LABEL, adopts, selectors_of
 from hostfit.documents.workloads import POD_TEMPLATES, value_at
 from hostfit.kube.client import Client
 from hostfit.kube.errors import ApiError

@@ -10,7 +10,7 @@ from hostfit.api.names import DEFAULT_SCHEDULER, SCHEDULER_NAME, child_labels
 from hostfit.api.selector import LabelRequirement
 from hostfit.api.topologypolicy import TopologyPolicy
 from hostfit.controller.guards.policies import literal
-from hostfit.core.scheduling.adoption import selectors_of
+from hostfit.core.adoption import selectors_of
 
 _IS_DAEMON = "object.metadata.?ownerReferences.orValue([]).exists(owner, owner.kind == 'DaemonSet')"
 _PATCH = f"[JSONPatch{{op: 'replace', path: '/spec/schedulerName', value: {literal(SCHEDULER_NAME)}}}]"

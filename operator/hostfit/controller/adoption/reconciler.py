@@ -13,6 +13,7 @@ from hostfit.api.conditions import ConditionValue, health
 from hostfit.api.kinds import Kind
 from hostfit.api.names import MANAGED_BY_LABEL, NOT_ADOPTED, OPERATOR
 from hostfit.api.topologypolicy import TopologyPolicy
+from hostfit.concurrency.tasks import keep_running
 from hostfit.concurrency.waiting import wait_and_clear
 from hostfit.controller.adoption.policies import binding, mutating_policy
 from hostfit.controller.cache.cluster import ClusterCache
@@ -77,6 +78,9 @@ class AdoptionReconciler:
         return None
 
     async def run(self) -> None:
+        await keep_running(self._run, "adopting pods")
+
+    async def _run(self) -> None:
         while True:
             must_retry = False
             try:

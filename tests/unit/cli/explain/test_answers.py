@@ -69,12 +69,17 @@ def ask(tmp_path, capsys):
         ({"schedulerName": "hostfti"}, None, True, "If no scheduler has that name"),
         ({"schedulerName": "hostfit", "nodeName": "a"}, None, True, "bypasses every scheduler"),
         ({"nodeName": "a"}, [4, 4], False, "needs 5 cpu"),
-        ({"priorityClassName": "high", "schedulerName": "hostfit"}, [4, 4], False, "preemption is not judged"),
     ],
 )
 def test_the_answer_is_that_of_the_pods_scheduler(ask, fields, free, fits, text):
     answer, printed = ask({"spec": spec(5, **fields)}, free=free)
     assert answer["fits"] == fits and text in printed
+
+
+@pytest.mark.parametrize(("priority", "is_noted"), [(1, True), (0, False)])
+def test_kube_schedulers_own_preemption_is_only_noted(ask, priority, is_noted):
+    printed = ask({"spec": spec(5, priority=priority)}, known("large", cpu="12500m", nodeName="a"))[1]
+    assert ("preemption is not judged on a, where the totals do not fit" in printed) == is_noted
 
 
 def test_a_pod_that_names_its_node_meets_only_the_kubelets_checks(ask):

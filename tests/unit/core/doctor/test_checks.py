@@ -241,6 +241,13 @@ CASES = [
         "warning OtherScheduler",
         "rej",
     ),
+    (
+        {**STOCK, "pods.0.status": {"phase": "Failed", "reason": "TopologyAffinityError"}}
+        | {"pods.0.metadata.ownerReferences": [{"kind": "ReplicaSet", "name": "db-7f", "controller": True}]}
+        | {"pods.0.metadata.labels": {"pod-template-hash": "7f"}},
+        "warning OtherScheduler",
+        "deployment/shop/db",
+    ),
     ({"policies": [], "classes": [], "pods.0.spec.nodeName": ""}, "error NoScheduler", "TopologyPolicy"),
     (warned("DeviceOverlap"), "warning DeviceOverlap", "hostpathdevice/a"),
     (warned("FieldHasNoEffect"), "warning FieldHasNoEffect", "permissions: r"),
