@@ -14,7 +14,7 @@ from hostfit.api.topologystatus import TopologyStatus
 from hostfit.core.scheduling.cache import SchedulerCache
 from hostfit.core.scheduling.nodes import node_facts
 from hostfit.core.scheduling.pods import facts_of
-from hostfit.core.scheduling.score_cache import ScoreCache
+from hostfit.core.scheduling.score_cache import ENOUGH_NODES, ScoreCache
 from hostfit.core.scheduling.victims import Budgets, Limits, search_victims
 from hostfit.extender.search import in_slices
 from tests.bench.fleet import Machine, pod, shapes
@@ -39,14 +39,21 @@ def _full_fleet():
         for resident in machine.residents:
             started = f"2026-01-01T{rng.randrange(24):02}:{rng.randrange(60):02}:00Z"
             cache.set_pod(None, _facts(machine.pod(resident), resident.uid, rng.choice([0, 0, 10, 1000]), started))
-    ScoreCache(cache).prepare()
     return cache
 
 
-async def _timed(cache, preemptor):
+def _steps(cache, answers, preemptor):
+    """As the extender's search: each node's answer to the new shape, and then the victims."""
+    nodes = list(cache.nodes)
+    for first in range(0, NODES, ENOUGH_NODES):
+        yield answers.of(preemptor, nodes[first : first + ENOUGH_NODES])
+    yield from search_victims(cache, preemptor, nodes, Limits(Budgets(())))
+
+
+async def _timed(steps):
     """Milliseconds for the choice, and for the longest time in which nothing else could run."""
     started = time.perf_counter()
-    search = asyncio.create_task(in_slices(search_victims(cache, preemptor, list(cache.nodes), Limits(Budgets(())))))
+    search = asyncio.create_task(in_slices(steps))
     ticks = [started]
     while not search.done():
         await asyncio.sleep(0)
@@ -61,10 +68,12 @@ async def _timed(cache, preemptor):
 def measure(_):
     cache = _full_fleet()
     # As the extender does, once its caches are full.
+    answers = ScoreCache(cache)
+    answers.prepare()
     gc.freeze()
     large = (spec for spec in shapes(most_cpus=16) if int(spec["containers"][0]["resources"]["limits"]["cpu"]) >= 4)
     preemptors = [_facts(pod("urgent", spec), "urgent", 100) for spec in itertools.islice(large, SHAPES)]
-    times, stalls = zip(*(asyncio.run(_timed(cache, preemptor)) for preemptor in preemptors), strict=True)
+    times, stalls = zip(*(asyncio.run(_timed(_steps(cache, answers, one))) for one in preemptors), strict=True)
     gc.unfreeze()
     yield Row(f"Choosing victims among {NODES:,} full nodes", "ms", AtMost(250), statistics.median(times))
     yield Row("The slowest of those choices", "ms", AtMost(250), max(times))

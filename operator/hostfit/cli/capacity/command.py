@@ -31,7 +31,7 @@ def capacity(
     from hostfit.cli.capacity.text import print_answer
     from hostfit.cli.explain.subjects import subject_named, subjects_in
     from hostfit.cli.support.cluster import with_cluster
-    from hostfit.cli.support.output import print_json
+    from hostfit.cli.support.output import print_each
     from hostfit.kube.client import Client
 
     has_amounts = cpu is not None or memory is not None
@@ -43,10 +43,4 @@ def capacity(
         default = namespace or client.access.namespace
         return await answers_to(client, listed or [await subject_named(client, name or "", default)], default)
 
-    for number, answer in enumerate(with_cluster(kubeconfig, context, ask)):
-        if output is Output.JSON:
-            print_json(answer)
-        else:
-            if number:
-                print()
-            print_answer(answer)
+    print_each(with_cluster(kubeconfig, context, ask), None if output is Output.JSON else print_answer)

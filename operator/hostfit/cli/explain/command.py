@@ -29,7 +29,7 @@ def explain(
     from hostfit.cli.explain.subjects import subject_named, subjects_in
     from hostfit.cli.explain.text import print_answer
     from hostfit.cli.support.cluster import with_cluster
-    from hostfit.cli.support.output import print_json
+    from hostfit.cli.support.output import print_each
     from hostfit.kube.client import Client
 
     if (name is None) == (file is None):
@@ -40,10 +40,4 @@ def explain(
         default = namespace or client.access.namespace
         return await answers_to(client, listed or [await subject_named(client, name or "", default)], default)
 
-    for number, answer in enumerate(with_cluster(kubeconfig, context, ask)):
-        if output is Output.JSON:
-            print_json(answer)
-        else:
-            if number:
-                print()
-            print_answer(answer)
+    print_each(with_cluster(kubeconfig, context, ask), None if output is Output.JSON else print_answer)

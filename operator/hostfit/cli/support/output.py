@@ -2,7 +2,7 @@
 
 import json
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from hostfit.api.text import printable
@@ -22,3 +22,11 @@ def print_table(rows: Sequence[Sequence[str]]) -> None:
 
 def print_json(value: Any) -> None:
     print(json.dumps(value))
+
+
+def print_each(values: Sequence[Any], print_text: Callable[[Any], None] | None) -> None:
+    """As paragraphs of text, or without `print_text` as a line of JSON each."""
+    for number, value in enumerate(values):
+        if number and print_text:
+            print()
+        (print_text or print_json)(value)

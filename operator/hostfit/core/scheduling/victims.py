@@ -9,7 +9,7 @@ import logging
 import math
 import operator
 from collections import Counter, defaultdict
-from collections.abc import Callable, Collection, Container, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from hostfit.core.admission import Demand
@@ -17,7 +17,7 @@ from hostfit.core.admission.node import Row
 from hostfit.core.scheduling.cache import CachedNode, SchedulerCache
 from hostfit.core.scheduling.pods import PodFacts
 from hostfit.core.scheduling.preemption import DisruptionBudget, fits_without, holders_by_zone
-from hostfit.core.scheduling.zone_room import TOO_MANY, ZoneRoom, terms_to_reach
+from hostfit.core.scheduling.zone_room import TOO_MANY, ZoneRoom, needs_one_zone, terms_to_reach
 
 log = logging.getLogger(__name__)
 
@@ -98,7 +98,7 @@ class Limits(NamedTuple):
 
     budgets: Budgets
     may_evict: Callable[[PodFacts], bool] = lambda pod: True
-    doomed: Container[str] = ()
+    doomed: Collection[str] = ()
     """The UIDs of the victims that other preemptors are evicting. They count as terminating."""
 
 
@@ -160,11 +160,12 @@ def _rough_bound(cached: CachedNode, pod: PodFacts, limits: Limits) -> Cost | No
     if cpus and cpus.whole_cores_only and any(one.cpus % cpus.threads for one in containers):
         return None
     snapshot = cached.outlook()
-    if snapshot is None or snapshot.leaving or snapshot.arriving or any(uid in limits.doomed for uid in cached.bound):
+    if snapshot is None or snapshot.leaving or snapshot.arriving or not cached.bound.keys().isdisjoint(limits.doomed):
         return Cost()
-    if cpus and state.layout.policy == "single-numa-node":
+    wanted = max([one.cpus for one in containers], default=0)
+    if cpus and needs_one_zone(state.layout, wanted):
         most_free = max([(zone & state.free_cpus).bit_count() for zone in cpus.zones])
-        if (lack := max([one.cpus for one in containers], default=0) - most_free) > 0:
+        if (lack := wanted - most_free) > 0:
             count = terms_to_reach(lack, [_most_cpus(other.demand) for other in lower])
     lowest = min([other.priority for other in lower])
     return Cost(lowest, count, lowest * count, -max([one.started_at for one in lower])) if count < TOO_MANY else None

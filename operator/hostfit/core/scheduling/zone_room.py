@@ -95,8 +95,7 @@ def _form(layout: Layout, demand: Demand) -> _Form:
     # Nodes differ by a little memory, so the form is shared by what really decides it.
     names = (_CPU,) * bool(layout.cpus) + layout.memory_types + layout.device_names
     units = (demand.peak,) if layout.scope == "pod" else demand.containers
-    if layout.policy != "single-numa-node":
-        units = tuple([one for one in units if layout.policy == "restricted" and _prefers_one_zone(layout, one)])
+    units = tuple([one for one in units if needs_one_zone(layout, one.cpus)])
     return _shared_form(names, len(layout.zone_ids), demand.peak, units)
 
 
@@ -119,6 +118,8 @@ def _amounts(wanted: ContainerDemand) -> dict[str, int]:
     return dict(((_CPU, wanted.cpus), *wanted.memory, *wanted.devices))
 
 
-def _prefers_one_zone(layout: Layout, wanted: ContainerDemand) -> bool:
-    """The policy `restricted` admits only the narrowest placement that an empty node would have."""
-    return bool(wanted.cpus and layout.cpus and any(zone.bit_count() >= wanted.cpus for zone in layout.cpus.zones))
+def needs_one_zone(layout: Layout, cpus: int) -> bool:
+    """For a container with so many exclusive CPUs. `restricted` admits only what is narrowest on an empty node."""
+    if layout.policy == "restricted" and layout.cpus:
+        return 0 < cpus <= max(map(int.bit_count, layout.cpus.zones))
+    return layout.policy == "single-numa-node"
