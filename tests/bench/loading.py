@@ -13,6 +13,7 @@ from tests.lab.shell import LabError
 
 PODS = "/api/v1/namespaces/default/pods"
 REPORTS = "/apis/hostfit.io/v1alpha1/topologystatuses"
+_given_ports = set()
 
 
 @contextlib.contextmanager
@@ -54,8 +55,12 @@ def load(cluster, machines, schedulable=False):
 
 
 def free_port():
-    with socket.create_server(("127.0.0.1", 0)) as listener:
-        return listener.getsockname()[1]
+    """Never the same one twice, since the first may not be in use yet."""
+    while True:
+        with socket.create_server(("127.0.0.1", 0)) as listener:
+            if (port := listener.getsockname()[1]) not in _given_ports:
+                _given_ports.add(port)
+                return port
 
 
 @contextlib.contextmanager

@@ -169,8 +169,12 @@ class Search:
         if node := next((node for *_, node in fitting if may_use(node)), None):
             await self._send_to(pod, node, attempt)
             return True
-        if not await self._resume(pod, attempt):
-            return False
+        if unfinished := self._unfinished(pod):
+            if attempt.is_sample and unfinished.node not in attempt.offered and may_use(unfinished.node):
+                await self._send_to(pod, unfinished.node, attempt)
+                return True
+            if not await self._resume(pod, unfinished, attempt):
+                return False
         unsettled = (node for node, answer in answers.items() if answer == UNSETTLED and may_use(node))
         prospects = {*attempt.offered, *unsettled, *filter(None, [own])}
         is_preemptor = self._outranks_any(pod) or pod.nomination
@@ -185,15 +189,18 @@ class Search:
             is_same = pod.nomination and pod.nomination.node == node
             await nominate(self._informers, pod, (is_same and pod.nomination) or Nomination(node), wake=True)
 
-    async def _resume(self, pod: PodFacts, attempt: _Attempt) -> bool:
-        """Evicts the victims that an interrupted preemption left, as far as they are still needed."""
+    def _unfinished(self, pod: PodFacts) -> Nomination | None:
+        """The pod's preemption, if it was interrupted before all of its victims were evicted."""
         nomination = pod.nomination
         cached = self._cache.nodes.get(nomination.node) if nomination else None
         if not (nomination and nomination.victims and cached) or self.preemptions.has_given_up(pod):
-            return True
-        named, node = nomination.victims, nomination.node
-        if all(uid not in cached.bound or cached.bound[uid].deleting for uid in named):
-            return True
+            return None
+        is_left = any(uid in cached.bound and not cached.bound[uid].deleting for uid in nomination.victims)
+        return nomination if is_left else None
+
+    async def _resume(self, pod: PodFacts, nomination: Nomination, attempt: _Attempt) -> bool:
+        """Evicts the victims that are left, as far as they are still needed. If it cannot, the pod starts anew."""
+        named, node = nomination.victims or (), nomination.node
         self._evictor.spares_some()
         limits = Limits(
             Budgets(self._informers.budgets.items.values()),

@@ -333,3 +333,14 @@ async def test_the_reasons_of_a_pod_that_fits_no_offered_node_do_not_depend_on_t
     await settle()
     first, second = (cluster.filter("urgent", [*SAMPLE[1:], other]) for other in "mn")
     assert first == second and len(first.failed_nodes) == 103 and first.failed_nodes["free"] == NOT_OFFERED.summary
+
+
+async def test_an_interrupted_preemption_is_finished_on_its_node_though_that_is_not_in_the_sample(api, cluster):
+    cluster.add_full_nodes()
+    cluster.add_node("o", {"e": (5, 0)})
+    begun = {"type": names.NOMINATED_CONDITION, "status": "True", "message": '{"node": "m", "victims": ["a", "b"]}'}
+    api.patch(kinds.POD, "default/urgent", {"status": {"conditions": [begun]}})
+    await cluster.cycle("urgent", [*SAMPLE, "o"])
+    assert (cluster.evicted, cluster.nominated("urgent")) == ([], "m")
+    await cluster.cycle("urgent", [*SAMPLE, "o"], passes="m")
+    assert cluster.evicted == ["a", "b"]
