@@ -143,12 +143,17 @@ def restored_nodes(lab):
     on_both_nodes(lambda name: lab.node(name).reset())
 
 
+def free_nics(state):
+    """The agent may still be withdrawing an earlier test's devices, which no pod here asks for."""
+    return dict(zip(state.layout.device_names, state.free_devices, strict=True)).get(NIC)
+
+
 def figures(state):
-    return bin(state.free_cpus), state.free_memory, state.memory_groups, state.memory_holders, state.free_devices
+    return bin(state.free_cpus), state.free_memory, state.memory_groups, state.memory_holders, free_nics(state)
 
 
 def totals(state):
-    return bin(state.free_cpus), list(map(sum, state.free_memory)), state.memory_holders, state.free_devices
+    return bin(state.free_cpus), list(map(sum, state.free_memory)), state.memory_holders, free_nics(state)
 
 
 class Witness:
