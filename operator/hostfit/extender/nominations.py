@@ -4,15 +4,14 @@ kube-scheduler tries a pod's nominated node first, but may clear `nominatedNodeN
 condition holds the nomination too. Unlike an annotation, it is not copied with the pod, and its owner cannot write it.
 """
 
-from datetime import UTC, datetime
-
 import msgspec
 
 from hostfit.api import kinds
 from hostfit.api.base import Json
-from hostfit.api.names import NOMINATED_CONDITION, RETRY_ANNOTATION
+from hostfit.api.names import NOMINATED_CONDITION
 from hostfit.core.scheduling.pods import Nomination, PodFacts
 from hostfit.extender.informers import ExtenderInformers
+from hostfit.extender.requeue import retry_annotation
 from hostfit.kube.status import timestamp
 
 
@@ -37,7 +36,7 @@ async def withdraw(informers: ExtenderInformers, pod: PodFacts) -> None:
 async def patch_status(informers: ExtenderInformers, pod: PodFacts, status: Json, wake: bool = False) -> None:
     metadata: Json = {"uid": pod.uid}
     if wake:  # kube-scheduler does not try a pod again for a change of its status alone.
-        metadata["annotations"] = {RETRY_ANNOTATION: datetime.now(UTC).isoformat()}
+        metadata["annotations"] = retry_annotation()
     body = await informers.client.request(
         "PATCH",
         kinds.POD.path(pod.name, pod.namespace, "status"),

@@ -136,7 +136,7 @@ class Requeuer:
 
     async def _touch(self, pod: PodFacts) -> None:
         # Any change of a pod puts it back in the queue, and the scheduler's role may patch a pod's status.
-        patch = {"metadata": {"uid": pod.uid, "annotations": {RETRY_ANNOTATION: datetime.now(UTC).isoformat()}}}
+        patch = {"metadata": {"uid": pod.uid, "annotations": retry_annotation()}}
         try:
             await self._informers.client.patch(kinds.POD, pod.name, patch, pod.namespace, "status")
         except ApiError as error:
@@ -144,6 +144,10 @@ class Requeuer:
                 self._to_wake[pod.uid] = pod
                 raise
             log.log(logging.WARNING if error.status == 403 else logging.DEBUG, "cannot wake %s: %s", pod.key, error)
+
+
+def retry_annotation() -> dict[str, str]:
+    return {RETRY_ANNOTATION: datetime.now(UTC).isoformat()}
 
 
 def _obstacle_kind(answer: Answer) -> ObstacleKind | None:

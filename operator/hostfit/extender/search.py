@@ -6,7 +6,6 @@ extender nominates that node.
 """
 
 import asyncio
-import logging
 import time
 from collections import Counter
 from collections.abc import Collection, Iterable, Mapping
@@ -30,8 +29,6 @@ from hostfit.extender.requeue import Requeuer
 from hostfit.extender.usable_nodes import is_usable
 from hostfit.extender.zone_preemption import SPARED_SECONDS, Evictor
 from hostfit.kube.queue import WorkQueue
-
-log = logging.getLogger(__name__)
 
 T = TypeVar("T")
 

@@ -1,7 +1,6 @@
 """Carries out a zone preemption: it records the choice on the preemptor, and then evicts the victims."""
 
 import contextlib
-import logging
 import time
 from collections.abc import Sequence
 
@@ -17,8 +16,6 @@ from hostfit.extender.nominations import nominate, patch_status
 from hostfit.kube.errors import ApiError
 from hostfit.kube.events import record_event
 from hostfit.kube.eviction import evict
-
-log = logging.getLogger(__name__)
 
 # A pod whose eviction was refused is no victim for this long. A webhook may protect it, which no cache shows.
 SPARED_SECONDS = 30

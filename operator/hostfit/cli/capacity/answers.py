@@ -73,18 +73,19 @@ def capacity_of(
     endless = subject._replace(replicas=ALL, name=f"{subject.name}-*" if subject.kind == "Pod" else subject.name)
     plans = plans_of(cluster, endless, [pod.facts.name for pod in around.own.current])
     rooms = room_for(cluster, subject, plans)
+    fit = total(rooms, plans)
     stranded = [room.stranded_cpus for room in rooms.values() if room.stranded_cpus is not None]
     notes = [
         *resource_notes(cluster, subject),
         *placer_notes(subject, {node: room.verdict for node, room in rooms.items()}),
         *unjudged_notes(cluster, subject, around, plans, forbidden),
-        *_notes(cluster, subject, rooms, total(rooms, plans)),
+        *_notes(cluster, subject, rooms, fit),
     ]
     return {
         "kind": subject.kind,
         "namespace": subject.namespace,
         "name": subject.name,
-        "fit": total(rooms, plans),
+        "fit": fit,
         "strandedCPUs": sum(stranded) if stranded else None,
         "nodes": [_node_json(node, room) for node, room in rooms.items()],
         "moves": list(map(_move_json, best_moves(cluster, subject, plans, rooms))),
