@@ -56,6 +56,14 @@ spec:
           spec:
             description: The devices to offer, and the nodes that offer them.
             properties:
+              api:
+                description: 'How pods get the devices. With DevicePlugin, they ask for the extended resource. With DRA,
+                  they claim devices of the DeviceClass <name>.hostfit.io, which needs Kubernetes 1.34 and a runtime with
+                  CDI. Default: DevicePlugin.'
+                enum:
+                - DevicePlugin
+                - DRA
+                type: string
               devices:
                 description: Where to look for devices. Each match of each entry is one device, and all are offered under
                   the same resource name.
@@ -74,6 +82,13 @@ spec:
                         rule: '!(self + ''/'').contains(''/../'')'
                       - message: write the path on one line, without control characters
                         rule: '!self.matches(''[\\x00-\\x1f]'')'
+                    mountPropagation:
+                      description: 'With HostToContainer, the container also sees what the node mounts in the directory
+                        later. That needs a runtime with CDI. Default: None.'
+                      enum:
+                      - None
+                      - HostToContainer
+                      type: string
                     numaNode:
                       description: The NUMA zone (NUMA node) that the device belongs to. By default a device file's zone
                         is read from sysfs, and other files have none.
@@ -81,6 +96,14 @@ spec:
                       x-kubernetes-validations:
                       - message: write a NUMA zone's ID, from 0 to 63, or leave it out
                         rule: self >= 0 && self < 64
+                    owner:
+                      description: 'Who owns the device files inside the container, including those of companions. With
+                        Node, they have the owner and mode that they have on the node. With Container, they belong to
+                        the container''s user, which needs a runtime with CDI. Nothing changes on the node. Default: Node.'
+                      enum:
+                      - Node
+                      - Container
+                      type: string
                     path:
                       description: An absolute path or a glob on the node. Each match is one device.
                       maxLength: 1024
@@ -381,6 +404,9 @@ spec:
                 x-kubernetes-list-map-keys:
                 - type
                 x-kubernetes-list-type: map
+              deviceClassName:
+                description: The DeviceClass that claims name. It is absent unless `api` is DRA.
+                type: string
               devices:
                 description: The number of healthy devices on the ready nodes.
                 type: integer
@@ -422,6 +448,8 @@ spec:
         x-kubernetes-validations:
         - message: write a name of at most 63 characters, or set spec.resourceName
           rule: has(self.spec.resourceName) || size(self.metadata.name) <= 63
+        - message: 'with api: DRA, write a name of at most 242 characters, so that its DeviceClass has one'
+          rule: '!has(self.spec.api) || self.spec.api != ''DRA'' || size(self.metadata.name) <= 242'
         - message: 'spec.resourceName is immutable: write the old value, and create another HostPathDevice for the new
             name'
           rule: '(has(self.spec.resourceName) ? self.spec.resourceName : ''hostfit.io/'' + self.metadata.name) == (has(oldSelf.spec.resourceName)

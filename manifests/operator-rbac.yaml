@@ -33,6 +33,10 @@ rules:
   - apiGroups: [admissionregistration.k8s.io]
     resources: [mutatingadmissionpolicies, mutatingadmissionpolicybindings]
     verbs: [get, list, watch, create, update, delete]
+  # A HostPathDevice with `api: DRA` has a DeviceClass.
+  - apiGroups: [resource.k8s.io]
+    resources: [deviceclasses]
+    verbs: [get, list, watch, create, update, delete]
   # The operator watches its agents' pods, and evicts pods for a HostPathDevice's `onLoss`.
   - apiGroups: [""]
     resources: [pods]

@@ -53,6 +53,46 @@ spec:
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicy
 metadata:
+  name: hostfit-own-slices
+spec:
+  failurePolicy: Fail
+  matchConstraints:
+    resourceRules:
+      - apiGroups: [resource.k8s.io]
+        apiVersions: ["*"]
+        resources: [resourceslices]
+        operations: [CREATE, UPDATE, DELETE]
+  matchConditions:
+    - name: agent
+      expression: request.userInfo.username.matches('^system:serviceaccount:[^:]+:hostfit-agent$')
+  variables:
+    - name: nodes
+      expression: request.userInfo.?extra[?'authentication.kubernetes.io/node-name'].orValue([])
+    # The API server lets no update change a slice's node, driver or pool name.
+    - name: spec
+      expression: "dyn(request.operation == 'DELETE' ? oldObject : object).spec"
+  validations:
+    - expression: variables.spec.driver == 'hostfit.io' && variables.nodes == [variables.spec.?nodeName.orValue('')]
+      message: hostfit's agent may write only its own node's ResourceSlices of the driver hostfit.io
+      reason: Forbidden
+    # A newer slice with the name of another node's pool would hide that node's devices.
+    - expression: |-
+        request.operation == 'DELETE' || variables.nodes.all(node,
+          variables.spec.pool.name.startsWith(size(node) > 160 ? node.substring(0, 100) : node + '/'))
+      message: the name of a pool of hostfit's agent must start with its own node's
+      reason: Forbidden
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata:
+  name: hostfit-own-slices
+spec:
+  policyName: hostfit-own-slices
+  validationActions: [Deny]
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
   name: hostfit-volume-orders
 spec:
   failurePolicy: Fail

@@ -5,6 +5,7 @@ import os
 import pytest
 
 from tests.e2e.kit import Kit
+from tests.lab import kubernetes
 from tests.lab.choice import choose_lab
 from tests.lab.east import East
 from tests.lab.install import pod_logs
@@ -92,3 +93,9 @@ def there(east, kit):
     east.mend()
     kit.clear()
     there.clear()
+
+
+@pytest.fixture
+def has_dra(lab):
+    if kubernetes.minor() < 34:
+        pytest.skip("Kubernetes has DRA from 1.34")

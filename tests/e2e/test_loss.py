@@ -4,6 +4,7 @@ import time
 
 import pytest
 
+from tests.e2e.dra_kit import APIS, UNTIL_STOPPED, holder, lost, restart_container
 from tests.e2e.kit import deployment, device, pod
 from tests.lab.namespace_lab import DEFAULT_NODES
 from tests.lab.shell import wait_for
@@ -33,16 +34,12 @@ def test_a_holder_follows_its_device_to_another_node(lab, kit):
     lab.apply(deployment(pod("owned", ASKS)))
     (owned,) = wait_for("the replica", lambda: replicas(lab, "owned", "Running"))
 
-    first.sh(f"{UNPLUG}; sleep 2; {PLUG}")
-    assert kit.wait_event(owned, "DeviceLost")["type"] == "Warning"
-    time.sleep(3.5)  # Past the moment at which a loss that had lasted would evict.
-    assert untouched(lab, owned)
-
     budget = {"minAvailable": 1, "selector": {"matchLabels": {"app": "owned"}}}
     lab.apply({"apiVersion": "policy/v1", "kind": "PodDisruptionBudget", "metadata": {"name": "b"}, "spec": budget})
     unplugged = time.monotonic()
     first.sh(UNPLUG)
     second.sh(PLUG)
+    assert kit.wait_event(owned, "DeviceLost")["type"] == "Warning"
     kit.wait_allocatable(first.name, "hostfit.io/stick", 0, timeout=10)
     kit.wait_allocatable(second.name, "hostfit.io/stick", 2, timeout=10)
     assert "disruption budget" in kit.wait_event(owned, "EvictionBlocked")["message"]
@@ -55,6 +52,34 @@ def test_a_holder_follows_its_device_to_another_node(lab, kit):
     assert untouched(lab, bare)
     (event,) = kit.events(bare, "DeviceLost")
     assert STICK in event["message"]
+
+
+@pytest.mark.parametrize("api", APIS)
+def test_a_replug_is_a_loss_until_the_container_restarts(lab, kit, api):
+    node = kit.scratch("node-1", STICK)
+    node.sh(PLUG)
+    evicts = {"action": "Evict", "after": "3s"}
+    kit.ready(device("stick", {"path": STICK, "shares": 3}, node=node.name, api=api, onLoss=evicts))
+    kit.start(holder(kit, api, "bare", "stick", UNTIL_STOPPED, restartPolicy="Always"))
+    lab.apply(deployment(holder(kit, api, "owned", "stick")))
+    (owned,) = wait_for("the replica", lambda: replicas(lab, "owned", "Running"))
+
+    # The agent never sees the device absent, and the new node has the name and number of the old.
+    thaw = kit.freeze_agent(node.name)
+    node.sh(f"{UNPLUG}; {PLUG}")
+    thaw()
+    assert "was replugged" in kit.wait_event(owned, "DeviceLost")["message"]
+    kit.wait_event(owned, "DeviceReplugged")
+    kit.wait_event(owned, "DeviceLossEviction")
+    wait_for(
+        "a new replica", lambda: [p for p in replicas(lab, "owned", "Running") if p["metadata"] != owned["metadata"]]
+    )
+
+    kit.restart(kit.agents()[node.name])
+    wait_for("only the bare pod", lambda: lost(kit, node.name, "stick") == {"bare": "Replugged"})
+    assert "was replugged" in kit.hostfit("doctor", check=False).stdout
+    restart_container(kit, "bare")
+    wait_for("no loss", lambda: lost(kit, node.name, "stick") == {})
 
 
 @pytest.mark.made_up_hardware

@@ -90,7 +90,6 @@ class Node:
 
     def create(self, number, spec, labels, taints):
         write(self.folder / "facts.json", json.dumps({"number": number, "labels": labels, "taints": taints}))
-        write(self.folder / "containerd.toml", node_config.containerd(self.folder))
         write(self.folder / "runc", node_config.RUNC_WRAPPER, 0o755)
         write(self.folder / "cni/pods.conflist", node_config.cni(number))
         self.cluster.authority.write_kubeconfig(
@@ -104,8 +103,18 @@ class Node:
         cgroups.create(cgroups.name_for(self.folder))
         self.host.boot()
         self._plug_in()
-        self.host.start("containerd", ["containerd", f"--config={self.folder}/containerd.toml"])
         self.host.start("kube-proxy", node_config.kube_proxy(self.cluster.folder / "kube-proxy.kubeconfig"))
+        self._start_containerd()
+
+    def restart_containerd(self, with_cdi=True):
+        """Containers keep running."""
+        self.host.stop("containerd")
+        self.seen_from_machine("/run/containerd/containerd.sock").unlink(missing_ok=True)
+        self._start_containerd(with_cdi)
+
+    def _start_containerd(self, with_cdi=True):
+        write(self.folder / "containerd.toml", node_config.containerd(self.folder, with_cdi))
+        self.host.start("containerd", ["containerd", f"--config={self.folder}/containerd.toml"])
         self.host.wait_for("containerd", self.seen_from_machine("/run/containerd/containerd.sock").exists)
 
     def load_image(self, image):

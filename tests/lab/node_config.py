@@ -19,7 +19,7 @@ exec {TOOLS}/bin/runc "$@"
 """
 
 
-def containerd(folder):
+def containerd(folder, with_cdi):
     return f"""version = 2
 disabled_plugins = ["io.containerd.internal.v1.opt"]  # would make /opt/containerd on the machine
 
@@ -28,7 +28,7 @@ sandbox_image = "{PAUSE_IMAGE}"
 disable_apparmor = true
 disable_hugetlb_controller = true
 restrict_oom_score_adj = true
-enable_cdi = true
+enable_cdi = {json.dumps(with_cdi)}
 cdi_spec_dirs = ["/var/run/cdi"]  # /etc is the machine's
 
 [plugins."io.containerd.grpc.v1.cri".cni]

@@ -260,6 +260,14 @@ spec:
           spec:
             description: The devices to offer, and the nodes that offer them.
             properties:
+              api:
+                description: 'How pods get the devices. With DevicePlugin, they ask for the extended resource. With DRA,
+                  they claim devices of the DeviceClass <name>.hostfit.io, which needs Kubernetes 1.34 and a runtime with
+                  CDI. Default: DevicePlugin.'
+                enum:
+                - DevicePlugin
+                - DRA
+                type: string
               devices:
                 description: Where to look for devices. Each match of each entry is one device, and all are offered under
                   the same resource name.
@@ -278,6 +286,13 @@ spec:
                         rule: '!(self + ''/'').contains(''/../'')'
                       - message: write the path on one line, without control characters
                         rule: '!self.matches(''[\\x00-\\x1f]'')'
+                    mountPropagation:
+                      description: 'With HostToContainer, the container also sees what the node mounts in the directory
+                        later. That needs a runtime with CDI. Default: None.'
+                      enum:
+                      - None
+                      - HostToContainer
+                      type: string
                     numaNode:
                       description: The NUMA zone (NUMA node) that the device belongs to. By default a device file's zone
                         is read from sysfs, and other files have none.
@@ -285,6 +300,14 @@ spec:
                       x-kubernetes-validations:
                       - message: write a NUMA zone's ID, from 0 to 63, or leave it out
                         rule: self >= 0 && self < 64
+                    owner:
+                      description: 'Who owns the device files inside the container, including those of companions. With
+                        Node, they have the owner and mode that they have on the node. With Container, they belong to
+                        the container''s user, which needs a runtime with CDI. Nothing changes on the node. Default: Node.'
+                      enum:
+                      - Node
+                      - Container
+                      type: string
                     path:
                       description: An absolute path or a glob on the node. Each match is one device.
                       maxLength: 1024
@@ -585,6 +608,9 @@ spec:
                 x-kubernetes-list-map-keys:
                 - type
                 x-kubernetes-list-type: map
+              deviceClassName:
+                description: The DeviceClass that claims name. It is absent unless `api` is DRA.
+                type: string
               devices:
                 description: The number of healthy devices on the ready nodes.
                 type: integer
@@ -626,6 +652,8 @@ spec:
         x-kubernetes-validations:
         - message: write a name of at most 63 characters, or set spec.resourceName
           rule: has(self.spec.resourceName) || size(self.metadata.name) <= 63
+        - message: 'with api: DRA, write a name of at most 242 characters, so that its DeviceClass has one'
+          rule: '!has(self.spec.api) || self.spec.api != ''DRA'' || size(self.metadata.name) <= 242'
         - message: 'spec.resourceName is immutable: write the old value, and create another HostPathDevice for the new
             name'
           rule: '(has(self.spec.resourceName) ? self.spec.resourceName : ''hostfit.io/'' + self.metadata.name) == (has(oldSelf.spec.resourceName)
@@ -1175,6 +1203,14 @@ spec:
                   description: A HostPathDevice that this node serves. It is copied here so that the agent needs to watch
                     only one object.
                   properties:
+                    api:
+                      description: 'How pods get the devices. With DevicePlugin, they ask for the extended resource. With
+                        DRA, they claim devices of the DeviceClass <name>.hostfit.io, which needs Kubernetes 1.34 and
+                        a runtime with CDI. Default: DevicePlugin.'
+                      enum:
+                      - DevicePlugin
+                      - DRA
+                      type: string
                     devices:
                       description: Where to look for devices. Each match of each entry is one device, and all are offered
                         under the same resource name.
@@ -1186,10 +1222,26 @@ spec:
                               base name is appended. Default: the path on the node.'
                             maxLength: 1024
                             type: string
+                          mountPropagation:
+                            description: 'With HostToContainer, the container also sees what the node mounts in the directory
+                              later. That needs a runtime with CDI. Default: None.'
+                            enum:
+                            - None
+                            - HostToContainer
+                            type: string
                           numaNode:
                             description: The NUMA zone (NUMA node) that the device belongs to. By default a device file's
                               zone is read from sysfs, and other files have none.
                             type: integer
+                          owner:
+                            description: 'Who owns the device files inside the container, including those of companions.
+                              With Node, they have the owner and mode that they have on the node. With Container, they
+                              belong to the container''s user, which needs a runtime with CDI. Nothing changes on the
+                              node. Default: Node.'
+                            enum:
+                            - Node
+                            - Container
+                            type: string
                           path:
                             description: An absolute path or a glob on the node. Each match is one device.
                             maxLength: 1024
@@ -1306,6 +1358,12 @@ spec:
                     name:
                       description: The HostPathDevice's name.
                       type: string
+                    namespaces:
+                      description: With DRA, the namespaces whose claims the agent prepares. By default it prepares those
+                        of all.
+                      items:
+                        type: string
+                      type: array
                     resourceName:
                       description: The extended resource name that pods request.
                       type: string
@@ -1594,6 +1652,10 @@ spec:
                       - resourceName
                       type: object
                     type: array
+                  dra:
+                    description: True while the agent serves DRA, or the kubelet has claims of it. The node then keeps
+                      its agent even if nothing selects it, because those claims' pods cannot end without one.
+                    type: boolean
                   podUID:
                     description: The UID of the agent's pod. The report is current only while this pod is Ready.
                     type: string
@@ -1855,7 +1917,8 @@ spec:
                             type: string
                           reason:
                             description: The reason code for `problem`. It is IsVolume if the device overlaps a volume,
-                              and HeldElsewhere if a pod holds the device under another name. Other problems have no code.
+                              HeldElsewhere if a pod holds the device under another name, and CDIUnavailable if the device
+                              needs CDI and the runtime lacks it. Other problems have no code.
                             type: string
                           shares:
                             description: The number of containers that can use the device at the same time.
@@ -1871,10 +1934,11 @@ spec:
                         type: object
                       type: array
                     error:
-                      description: Why the device plugin cannot register with the kubelet.
+                      description: Why the resource is not registered.
                       type: string
                     errorReason:
-                      description: 'The reason code for `error`: RegistrationRefused or KubeletUnreachable.'
+                      description: 'The reason code for `error`: RegistrationRefused, KubeletUnreachable, DriverNotRegistered
+                        or SlicesRefused.'
                       type: string
                     freeShares:
                       description: The number of those shares that are not allocated to a container. It is absent if unknown.
@@ -1883,9 +1947,11 @@ spec:
                       description: The number of healthy devices.
                       type: integer
                     lostHolders:
-                      description: The pods that were allocated a device which is now absent or unhealthy.
+                      description: The pods whose device is absent or unhealthy, or has been replugged since their container
+                        started.
                       items:
-                        description: A pod that was allocated a device which is now absent or unhealthy.
+                        description: A pod whose device is absent or unhealthy, or has been replugged since its container
+                          started.
                         properties:
                           device:
                             description: The device's last known path, or its ID if no path is known.
@@ -1898,6 +1964,10 @@ spec:
                             type: string
                           problem:
                             description: What happened to the device.
+                            type: string
+                          reason:
+                            description: It is Replugged if the device is back, so that a restart of the container is
+                              all that is needed.
                             type: string
                           uid:
                             description: The pod's UID.
@@ -1920,7 +1990,8 @@ spec:
                       description: The limit that the matches exceed, if any. Matches beyond the limit are not offered.
                       type: string
                     registered:
-                      description: Whether the kubelet is receiving the device list.
+                      description: Whether the kubelet is receiving the device list. With DRA, whether it knows the driver
+                        and the slices exist.
                       type: boolean
                     resourceName:
                       description: The extended resource name that pods request.
@@ -1949,7 +2020,7 @@ spec:
                             description: What the agent found, and how to fix it.
                             type: string
                           reason:
-                            description: 'The reason code: DeviceOverlap or FieldHasNoEffect.'
+                            description: 'The reason code: DeviceOverlap, FieldHasNoEffect or CDIUnavailable.'
                             type: string
                         required:
                         - reason

@@ -100,6 +100,17 @@ rules:
   - update
   - delete
 - apiGroups:
+  - resource.k8s.io
+  resources:
+  - deviceclasses
+  verbs:
+  - get
+  - list
+  - watch
+  - create
+  - update
+  - delete
+- apiGroups:
   - ''
   resources:
   - pods
@@ -530,6 +541,54 @@ metadata:
   name: hostfit-own-node
 spec:
   policyName: hostfit-own-node
+  validationActions:
+  - Deny
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
+  labels:
+    app.kubernetes.io/name: hostfit
+  name: hostfit-own-slices
+spec:
+  failurePolicy: Fail
+  matchConditions:
+  - expression: request.userInfo.username.matches('^system:serviceaccount:[^:]+:hostfit-agent$')
+    name: agent
+  matchConstraints:
+    resourceRules:
+    - apiGroups:
+      - resource.k8s.io
+      apiVersions:
+      - '*'
+      operations:
+      - CREATE
+      - UPDATE
+      - DELETE
+      resources:
+      - resourceslices
+  validations:
+  - expression: variables.spec.driver == 'hostfit.io' && variables.nodes == [variables.spec.?nodeName.orValue('')]
+    message: hostfit's agent may write only its own node's ResourceSlices of the driver hostfit.io
+    reason: Forbidden
+  - expression: "request.operation == 'DELETE' || variables.nodes.all(node,\n  variables.spec.pool.name.startsWith(size(node)\
+      \ > 160 ? node.substring(0, 100) : node + '/'))"
+    message: the name of a pool of hostfit's agent must start with its own node's
+    reason: Forbidden
+  variables:
+  - expression: request.userInfo.?extra[?'authentication.kubernetes.io/node-name'].orValue([])
+    name: nodes
+  - expression: 'dyn(request.operation == ''DELETE'' ? oldObject : object).spec'
+    name: spec
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata:
+  labels:
+    app.kubernetes.io/name: hostfit
+  name: hostfit-own-slices
+spec:
+  policyName: hostfit-own-slices
   validationActions:
   - Deny
 ---

@@ -12,9 +12,11 @@ from hostfit.agent.report.nrt_exporter import NrtExporter
 from hostfit.agent.report.reporter import StatusReporter
 from hostfit.api import kinds
 from hostfit.api.base import build_parts_first
-from hostfit.api.builtin import decode_pod
 from hostfit.api.names import AGENT
+from hostfit.api.node_pod import decode_node_pod
 from hostfit.api.topologystatus import TopologyStatus
+from hostfit.concurrency.tasks import keep_running
+from hostfit.concurrency.waiting import wait_and_clear
 from hostfit.kube.access import find_access
 from hostfit.kube.client import Client
 from hostfit.kube.errors import ApiError
@@ -48,21 +50,33 @@ async def follow_cluster(
         statuses.listeners.append(lambda _, new: parts.hardware.disks.follow(new))
         reporter = StatusReporter(parts, resources, statuses)
         exporter = NrtExporter(options.node, statuses)
-        resources.on_change = reporter.queue.add
-        pods = Informer(
-            client,
-            kinds.POD,
-            decode_pod,
-            lambda *_: parts.keeper.wake(),
-            fieldSelector=f"spec.nodeName={options.node}",
-        )
+        resources_changed = asyncio.Event()
 
+        def on_change() -> None:
+            reporter.queue.add()
+            resources_changed.set()
+
+        def pods_changed(*_: object) -> None:
+            parts.keeper.wake()
+            resources.pods_changed()
+
+        resources.on_change = on_change
+        pods = Informer(client, kinds.POD, decode_node_pod, pods_changed, fieldSelector=f"spec.nodeName={options.node}")
         resources.gate.pods = pods.items
 
         async def share_pods() -> None:
             await pods.synced.wait()
             parts.keeper.pods = pods.items
-            parts.keeper.wake()
+            pods_changed()
+
+        async def serve_dra() -> None:
+            while True:
+                if resources.needs_dra:
+                    from hostfit.agent.dra.driver import DraDriver
+
+                    await DraDriver(parts, resources, statuses, reporter.queue.add).run(resources_changed)
+                else:
+                    await wait_and_clear(resources_changed, None)
 
         starting = True
 
@@ -87,7 +101,7 @@ async def follow_cluster(
         async with serving(probes, options.port), asyncio.TaskGroup() as tasks:
             loops = (statuses, pods, reporter.queue, reporter.older_schedulers, exporter)
             running = [tasks.create_task(part.run()) for part in loops]
-            running.append(tasks.create_task(share_pods()))
+            running += (tasks.create_task(share_pods()), tasks.create_task(keep_running(serve_dra, "serving DRA")))
             await stopping.wait()
             await resources.drain()
             for task in running:

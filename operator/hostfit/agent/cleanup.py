@@ -2,12 +2,24 @@
 
 import contextlib
 import os
+import shutil
 import socket
 
-from hostfit.agent.deviceplugin.registration import remove_stale_sockets
+from hostfit.agent.cdi.node import remove_specs
+from hostfit.agent.deviceplugin.saved_lists import erase_lists
+from hostfit.agent.deviceplugin.sockets import remove_stale_sockets
 from hostfit.agent.state import saved_config
 from hostfit.agent.state.allocation_files import AllocationRecordFiles
+from hostfit.api.names import CDI_DIR
 from hostfit.errors import HostfitError
+
+
+def remove_run_files(run_dir: str, cdi_dir: str) -> None:
+    """The allocation records are not among them, as pods may still hold their devices."""
+    erase_lists(run_dir)
+    remove_specs(cdi_dir)
+    for copies in (saved_config.CLAIMS, saved_config.CDI_DEVICES):
+        shutil.rmtree(os.path.join(run_dir, copies), ignore_errors=True)
 
 
 def remove_node_files(state_dir: str, device_plugin_dir: str, podresources_socket: str) -> None:
@@ -18,7 +30,9 @@ def remove_node_files(state_dir: str, device_plugin_dir: str, podresources_socke
             raise HostfitError(f"an agent still runs on this node: it serves {podresources_socket}")
     try:
         saved_config.erase(state_dir)
-        AllocationRecordFiles(os.path.dirname(podresources_socket)).erase()
+        run_dir = os.path.dirname(podresources_socket)
+        AllocationRecordFiles(run_dir).erase()
+        remove_run_files(run_dir, os.path.join(os.path.dirname(run_dir), os.path.basename(CDI_DIR)))
         with contextlib.suppress(FileNotFoundError):
             os.unlink(podresources_socket)
     except OSError as error:

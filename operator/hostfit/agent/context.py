@@ -2,8 +2,10 @@
 
 import os
 
+from hostfit.agent.cdi.node import NodeCdi
 from hostfit.agent.kubelet.watcher import AllocationWatcher
 from hostfit.agent.options import AgentOptions
+from hostfit.agent.ownership.claims import NodeClaims
 from hostfit.agent.ownership.hardware import NodeHardware
 from hostfit.agent.state.directory import StateDirectory
 from hostfit.agent.state.saved_config import USB_NAMES
@@ -17,7 +19,9 @@ class AgentContext:
         self.watcher = Watcher()
         self.keeper = AllocationWatcher(options, self.watcher)
         """Knows the kubelet's current allocations."""
-        self.hardware = NodeHardware(options, self.watcher, self.keeper)
+        self.claims = NodeClaims(options, self.keeper)
+        self.hardware = NodeHardware(options, self.watcher, self.keeper, self.claims)
         self.state = StateDirectory(options, self.watcher)
+        self.cdi = NodeCdi(options, self.watcher, self.state)
         self.usb_names = UsbNames(os.path.join(options.state_dir, USB_NAMES))
-        self.state.listeners.append(self.usb_names.restore)
+        self.state.listeners += (self.usb_names.restore, self.claims.restore)

@@ -15,7 +15,7 @@ def device_metrics(resources: ResourceManager) -> Iterator[Metric]:
     allocations: dict[tuple[str, str], int] = {}
     for name, resource in resources.served.items():
         inventory = resource.inventory
-        report = resource_report(inventory, resource.plugin, holders_known=True)
+        report = resource_report(inventory, resource.registration, holders_known=True)
         devices[name, "healthy"] = report.healthy_devices
         devices[name, "unhealthy"] = len(inventory.devices) - report.healthy_devices
         shares[name], held[name] = report.shares, sum(map(len, inventory.held.values()))
@@ -25,7 +25,7 @@ def device_metrics(resources: ResourceManager) -> Iterator[Metric]:
     yield gauge("shares", "Shares of the healthy devices.", "resource", shares)
     yield gauge("shares_held", "Shares that containers hold.", "resource", held)
     yield gauge("resource_registered", "Whether the kubelet receives the device list.", "resource", registered)
-    yield gauge("lost_device_holders", "Pods that hold an absent or unhealthy device.", "resource", lost)
+    yield gauge("lost_device_holders", "Pods whose device is absent, unhealthy or replugged.", "resource", lost)
     yield counter("allocations", "Containers for which the kubelet asked for devices.", "resource result", allocations)
 
 

@@ -1,8 +1,9 @@
 """The agent's command-line options."""
 
+import os
 from dataclasses import dataclass
 
-from hostfit.api.names import PODRESOURCES_SOCKET
+from hostfit.api.names import CDI_DIR, KUBELET_PLUGIN_REGISTRY, PODRESOURCES_SOCKET
 
 
 @dataclass(frozen=True)
@@ -22,3 +23,13 @@ class AgentOptions:
     context: str | None = None
     podresources_group: int | None = None
     podresources_socket: str = PODRESOURCES_SOCKET
+    cdi_dir: str = CDI_DIR
+
+    @property
+    def run_dir(self) -> str:
+        """The directory for what lasts one boot."""
+        return os.path.dirname(self.podresources_socket)
+
+    @property
+    def plugin_registry(self) -> str:
+        return os.path.join(self.kubelet_root, KUBELET_PLUGIN_REGISTRY)

@@ -41,6 +41,10 @@ class Status(Model):
     def condition(self, name: str) -> Condition | None:
         return next((condition for condition in self.conditions if condition.type == name), None)
 
+    def is_ready_for(self, generation: int) -> bool:
+        ready = self.condition("Ready")
+        return ready is not None and ready.status == "True" and ready.observed_generation == generation
+
 
 class LastGood(Model):
     """The last spec that the operator could parse. It stays in force for as long as a later spec cannot be parsed."""

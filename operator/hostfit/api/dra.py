@@ -1,4 +1,4 @@
-"""Views of the objects of Dynamic Resource Allocation, with what it takes to count free devices."""
+"""Views of the objects of Dynamic Resource Allocation, with what it takes to count and to prepare devices."""
 
 from typing import Any
 
@@ -60,6 +60,7 @@ class AllocatedDevice(View, frozen=True):
     pool: str
     device: str
     admin_access: bool = False
+    request: str = ""
 
 
 class AllocatedDevices(View, frozen=True):
@@ -81,6 +82,7 @@ class ResourceClaimStatus(View, frozen=True):
 
 class ClaimMeta(View, frozen=True):
     annotations: dict[str, str] = msgspec.field(default_factory=dict)
+    uid: str = ""
 
 
 class ResourceClaim(View, frozen=True):

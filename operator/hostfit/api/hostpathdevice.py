@@ -16,6 +16,7 @@ MAX_ENTRIES = 128
 MAX_COMPANIONS = 16
 MAX_PATH = 1024
 MAX_NAMESPACES = 256
+MAX_DRA_NAME = 253 - len(f".{GROUP}")
 # The agent enforces these two limits. The second keeps a device list near 2.5 MB, because the kubelet drops a list that
 # exceeds 4 MiB.
 MAX_MATCHES = 1024
@@ -178,6 +179,17 @@ class DeviceEntry(Model):
 
     By default a device file's zone is read from sysfs, and other files have none.
     """
+    owner: Literal["Node", "Container"] | None = None
+    """Who owns the device files inside the container, including those of companions.
+
+    With Node, they have the owner and mode that they have on the node. With Container, they belong to the container's
+    user, which needs a runtime with CDI. Nothing changes on the node. Default: Node.
+    """
+    mount_propagation: Literal["None", "HostToContainer"] | None = None
+    """With HostToContainer, the container also sees what the node mounts in the directory later.
+
+    That needs a runtime with CDI. Default: None.
+    """
 
     @property
     def selector(self) -> str:
@@ -221,6 +233,16 @@ class DeviceOffer(Model):
         | None
     ) = None
     """Environment variables to set in each container that is allocated a device."""
+    api: Literal["DevicePlugin", "DRA"] | None = None
+    """How pods get the devices.
+
+    With DevicePlugin, they ask for the extended resource. With DRA, they claim devices of the DeviceClass
+    <name>.hostfit.io, which needs Kubernetes 1.34 and a runtime with CDI. Default: DevicePlugin.
+    """
+
+    @property
+    def uses_dra(self) -> bool:
+        return self.api == "DRA"
 
 
 class OnLoss(Model):
@@ -265,6 +287,8 @@ class HostPathDeviceStatus(RecordingStatus):
     """The number of healthy devices on the ready nodes."""
     shares: int | None = None
     """The total number of shares of the healthy devices."""
+    device_class_name: str | None = None
+    """The DeviceClass that claims name. It is absent unless `api` is DRA."""
 
 
 _EFFECTIVE_NAME = "(has({0}.spec.resourceName) ? {0}.spec.resourceName : '" + GROUP + "/' + self.metadata.name)"
@@ -280,6 +304,10 @@ class HostPathDevice(Resource):
                 "write a name of at most 63 characters, or set spec.resourceName",
             ),
             (
+                f"!has(self.spec.api) || self.spec.api != 'DRA' || size(self.metadata.name) <= {MAX_DRA_NAME}",
+                f"with api: DRA, write a name of at most {MAX_DRA_NAME} characters, so that its DeviceClass has one",
+            ),
+            (
                 f"{_EFFECTIVE_NAME.format('self')} == {_EFFECTIVE_NAME.format('oldSelf')}",
                 "spec.resourceName is immutable: write the old value, and create another HostPathDevice for the new"
                 " name",
@@ -293,3 +321,7 @@ class HostPathDevice(Resource):
     @property
     def resource_name(self) -> str:
         return self.spec.resource_name or f"{GROUP}/{self.name}"
+
+    @property
+    def device_class_name(self) -> str:
+        return f"{self.name}.{GROUP}"

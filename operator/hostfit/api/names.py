@@ -18,6 +18,9 @@ DRAINS_LABEL = f"{GROUP}/drains"
 MODEL_LABEL = f"{GROUP}/model"
 """On a scheduler whose admission model has the CPU Manager options that the first release lacks."""
 
+DRA_DRIVER = GROUP
+NO_EXTENDED_RESOURCE = "ExtendedResourceUnavailable"
+
 DISKS = "hostfit-disks"
 DISKS_NODE_LABEL = f"{GROUP}/disks"
 DISKS_READY = "DisksReady"
@@ -66,7 +69,10 @@ OPERATOR = "hostfit-operator"
 KUBELET_ROOT = "/var/lib/kubelet"
 DEVICE_PLUGIN_DIR = "/var/lib/kubelet/device-plugins"
 STATE_DIR = "/var/lib/hostfit"
+AGENT_CONFIG = "config.json"
 KUBELET_PODRESOURCES = "pod-resources/kubelet.sock"
+KUBELET_PLUGIN_REGISTRY = "plugins_registry"
+CDI_DIR = "/var/run/cdi"
 RUN_DIR = "/run/hostfit"
 PODRESOURCES_SOCKET = f"{RUN_DIR}/podresources.sock"
 

@@ -15,6 +15,8 @@ REPORT_UNREADABLE = "ReportUnreadable"
 # status.resources[].errorReason.
 REGISTRATION_REFUSED = "RegistrationRefused"
 KUBELET_UNREACHABLE = "KubeletUnreachable"
+DRIVER_NOT_REGISTERED = "DriverNotRegistered"
+SLICES_REFUSED = "SlicesRefused"
 
 # status.storage.disks[].reason. Full and Yielded are in `hostfit.api.disks`.
 DISK_ABSENT = "Absent"

@@ -13,6 +13,10 @@ FIELD_HAS_NO_EFFECT = "FieldHasNoEffect"
 # Why a device that exists is withheld from pods.
 IS_VOLUME = "IsVolume"
 HELD_ELSEWHERE = "HeldElsewhere"
+# This is the reason of both a warning and a withheld device.
+CDI_UNAVAILABLE = "CDIUnavailable"
+# Why a pod has lost a device that is present and healthy.
+REPLUGGED = "Replugged"
 
 
 class DeviceReport(Model):
@@ -29,8 +33,8 @@ class DeviceReport(Model):
     reason: str | None = None
     """The reason code for `problem`.
 
-    It is IsVolume if the device overlaps a volume, and HeldElsewhere if a pod holds the device under another name.
-    Other problems have no code.
+    It is IsVolume if the device overlaps a volume, HeldElsewhere if a pod holds the device under another name, and
+    CDIUnavailable if the device needs CDI and the runtime lacks it. Other problems have no code.
     """
     shares: int
     """The number of containers that can use the device at the same time."""
@@ -54,7 +58,7 @@ class DeviceReport(Model):
 
 
 class LostHolder(Model):
-    """A pod that was allocated a device which is now absent or unhealthy."""
+    """A pod whose device is absent or unhealthy, or has been replugged since its container started."""
 
     namespace: str
     """The pod's namespace."""
@@ -66,13 +70,15 @@ class LostHolder(Model):
     """The device's last known path, or its ID if no path is known."""
     problem: str
     """What happened to the device."""
+    reason: str | None = None
+    """It is Replugged if the device is back, so that a restart of the container is all that is needed."""
 
 
 class ResourceWarning(Model):
     """A warning about a setting that hostfit applies as written, but that is probably a mistake."""
 
     reason: str
-    """The reason code: DeviceOverlap or FieldHasNoEffect."""
+    """The reason code: DeviceOverlap, FieldHasNoEffect or CDIUnavailable."""
     message: str
     """What the agent found, and how to fix it."""
 
@@ -104,11 +110,11 @@ class ResourceReport(Model):
     resource_name: str
     """The extended resource name that pods request."""
     registered: bool
-    """Whether the kubelet is receiving the device list."""
+    """Whether the kubelet is receiving the device list. With DRA, whether it knows the driver and the slices exist."""
     error: str | None = None
-    """Why the device plugin cannot register with the kubelet."""
+    """Why the resource is not registered."""
     error_reason: str | None = None
-    """The reason code for `error`: RegistrationRefused or KubeletUnreachable."""
+    """The reason code for `error`: RegistrationRefused, KubeletUnreachable, DriverNotRegistered or SlicesRefused."""
     refused: str | None = None
     """The limit that the matches exceed, if any. Matches beyond the limit are not offered."""
     healthy_devices: int = 0
@@ -122,7 +128,7 @@ class ResourceReport(Model):
     unmatched: tuple[str, ...] = ()
     """The first 16 reasons why an entry or a match did not result in a device."""
     lost_holders: tuple[LostHolder, ...] = ()
-    """The pods that were allocated a device which is now absent or unhealthy."""
+    """The pods whose device is absent or unhealthy, or has been replugged since their container started."""
     warnings: tuple[ResourceWarning, ...] | None = None
     """The first 16 warnings."""
     unavailable: str | None = None

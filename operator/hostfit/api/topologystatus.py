@@ -45,6 +45,8 @@ class Assignment(DeviceOffer):
     """The generation of the HostPathDevice that was copied."""
     resource_name: str
     """The extended resource name that pods request."""
+    namespaces: tuple[str, ...] | None = None
+    """With DRA, the namespaces whose claims the agent prepares. By default it prepares those of all."""
 
     @cached_property
     def size(self) -> int:
@@ -113,6 +115,11 @@ class AgentInfo(Model):
     """True if the lists under `resources` were shortened to keep the report within its size limit.
 
     The counts are still complete.
+    """
+    dra: bool | None = None
+    """True while the agent serves DRA, or the kubelet has claims of it.
+
+    The node then keeps its agent even if nothing selects it, because those claims' pods cannot end without one.
     """
 
 

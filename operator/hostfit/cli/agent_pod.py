@@ -25,6 +25,7 @@ class Variables(msgspec.Struct, rename=lambda name: f"HOSTFIT_{name.upper()}"):
     kubelet_root: str = names.KUBELET_ROOT
     device_plugin_dir: str = names.DEVICE_PLUGIN_DIR
     state_dir: str = names.STATE_DIR
+    podresources_socket: str = names.PODRESOURCES_SOCKET
     podresources_group: Annotated[int, msgspec.Meta(ge=0, le=2**31 - 1)] | None = None
     port: int = 8080
     log_level: Level = Level.INFO

@@ -9,6 +9,7 @@ from hostfit import __version__
 from hostfit.cli import logs, migrate, processes, target_account
 from hostfit.cli.capacity import command as capacity
 from hostfit.cli.cleanup import command as cleanup
+from hostfit.cli.devices import command as devices
 from hostfit.cli.doctor import command as doctor
 from hostfit.cli.explain import command as explain
 from hostfit.cli.manifests import command as manifests
@@ -22,6 +23,7 @@ from hostfit.cli.top import command as top
 app = typer.Typer(cls=Subcommands, no_args_is_help=True, pretty_exceptions_enable=False)
 
 for command in (
+    devices.devices,
     doctor.doctor,
     explain.explain,
     capacity.capacity,
@@ -38,7 +40,8 @@ app.command()(completion.completion)
 app.command("import")(migrate.import_)
 for process in (processes.operator, processes.agent, processes.disks, processes.extender, processes.podresources_proxy):
     app.command(rich_help_panel="Processes of hostfit's pods")(process)
-app.command(rich_help_panel="Processes of hostfit's pods")(cleanup.cleanup_node)
+for on_a_node in (cleanup.cleanup_node, devices.devices_node):
+    app.command(rich_help_panel="Processes of hostfit's pods")(on_a_node)
 
 
 def _show_version(asked: bool) -> None:

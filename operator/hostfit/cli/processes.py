@@ -83,7 +83,9 @@ def agent(
     state_dir: Annotated[
         str, Option(envvar="HOSTFIT_STATE_DIR", help="The agent's state directory.")
     ] = names.STATE_DIR,
-    podresources_socket: Annotated[str, Option(help="The PodResources socket to serve.")] = names.PODRESOURCES_SOCKET,
+    podresources_socket: Annotated[
+        str, Option(envvar="HOSTFIT_PODRESOURCES_SOCKET", help="The PodResources socket to serve.")
+    ] = names.PODRESOURCES_SOCKET,
     podresources_group: PodResourcesGroup = None,
     port: Port = 8080,
     kubeconfig: Kubeconfig = None,

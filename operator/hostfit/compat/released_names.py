@@ -168,7 +168,9 @@ NAMES = {
     "hostfit.agent.parts": {"Parts": "hostfit.agent.context.AgentContext"},
     "hostfit.agent.plugin": {
         "PATIENCE_SECONDS": "hostfit.agent.deviceplugin.registration.KUBELET_RESTART_TIMEOUT_SECONDS",
-        "REGISTER_SECONDS": "hostfit.agent.deviceplugin.registration.REGISTER_TIMEOUT_SECONDS",
+        "REGISTER_SECONDS": "hostfit.agent.deviceplugin.sockets.REGISTER_TIMEOUT_SECONDS",
+        "SOCKET_PREFIX": "hostfit.agent.deviceplugin.sockets.SOCKET_PREFIX",
+        "remove_stale_sockets": "hostfit.agent.deviceplugin.sockets.remove_stale_sockets",
         "STREAM_SECONDS": "hostfit.agent.deviceplugin.registration.STREAM_TIMEOUT_SECONDS",
     },
     "hostfit.agent.podresources_proxy": {

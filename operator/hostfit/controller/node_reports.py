@@ -79,6 +79,7 @@ def assignment_of(device: HostPathDevice) -> Assignment:
             uid=device.metadata.uid,
             generation=device.metadata.generation,
             resource_name=device.resource_name,
+            namespaces=device.spec.namespaces if device.spec.uses_dra else None,
             **{field: getattr(device.spec, field) for field in DeviceOffer.model_fields},
         )
     return assignment

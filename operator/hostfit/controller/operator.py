@@ -12,6 +12,7 @@ from hostfit.controller.cache.cluster import ClusterCache
 from hostfit.controller.cache.debounce import STATUS_PAUSE_SECONDS, status_pause
 from hostfit.controller.cache.desired_state import frozen
 from hostfit.controller.cache.event_cache import Event, EventCache
+from hostfit.controller.device_classes.reconciler import DeviceClassReconciler
 from hostfit.controller.guards.reconciler import GuardReconciler
 from hostfit.controller.install import Install, owners
 from hostfit.controller.loss.holders import LostHolders
@@ -42,13 +43,16 @@ class Operator:
         self.synced = asyncio.Event()
 
         guards, adoption = GuardReconciler(fleet), AdoptionReconciler(fleet)
-        scheduler = SchedulerWorkload(fleet, install)
+        classes = DeviceClassReconciler(fleet)
+        scheduler = SchedulerWorkload(fleet, install, lambda: classes.has_extended_resources)
+        classes.listeners += (child.queue.add for child in scheduler.children)
         self.targets = targets = ClusterTargetReconciler(client, install, STATUS_PAUSE_SECONDS)
         # These run their own watches. Neither the start nor the probes depend on those.
-        self._self_watching = (guards, adoption, LostHolders(fleet), RejectedPods(fleet), targets.proxy)
+        self._self_watching = (guards, adoption, classes, LostHolders(fleet), RejectedPods(fleet), targets.proxy)
 
         nodes = WorkQueue("node", partial(reconcile_node, fleet), NODE_WORKERS)
-        devices = WorkQueue("HostPathDevice", partial(reconcile_device, fleet, guards), 2, self._device_pause)
+        device = partial(reconcile_device, fleet, guards, classes=classes)
+        devices = WorkQueue("HostPathDevice", device, 2, self._device_pause)
         policy = partial(reconcile_policy, fleet, scheduler, adoption=adoption)
         policies = WorkQueue("TopologyPolicy", policy, 2, self._policy_pause)
         self.device_queue, self.policy_queue = devices, policies
@@ -125,7 +129,8 @@ class Operator:
         desired, totals = self.fleet.wishes, self.fleet.tallies
         frozen_devices, frozen_policies = frozen(desired.unreadable_devices), frozen(desired.unreadable_policies)
         daemon_sets = []
-        if agent_owners := owners([*desired.devices, *frozen_devices], [*desired.policies, *frozen_policies]):
+        agent_owners = owners([*desired.devices, *frozen_devices], [*desired.policies, *frozen_policies])
+        if agent_owners := agent_owners or self._lingering_nodes():
             rolls = not self._old_agents.remain
             daemon_sets.append(
                 agent_daemon_set(self._install, agent_owners, totals.agents.max_unavailable, rolls=rolls)
@@ -137,6 +142,11 @@ class Operator:
         if with_pools:
             daemon_sets.append(disks_daemon_set(self._install, owners((), with_pools), totals.disks.max_unavailable))
         return daemon_sets
+
+    def _lingering_nodes(self) -> list[Json]:
+        """After the last resource, the agents belong to the TopologyStatuses of the nodes that still have claims."""
+        reports = (self.fleet.reports.items.get(name) for name in sorted(self.fleet.tallies.lingering))
+        return [kinds.TOPOLOGY_STATUS.reference(one.metadata.name, one.metadata.uid) for one in reports if one][:100]
 
     async def watch(self) -> None:
         """Keeps the caches current. A standby does so too, so that it can serve status and take over at once."""

@@ -38,13 +38,14 @@ def drafts(config: Value, warnings: list[str]) -> list[Draft]:
     if below := mount["subPath"].text():
         path, kind = absolute_path(mount["subPath"].with_text(f"{path.rstrip('/')}/{below}", "subPath")), ""
         warnings.append(mount["subPath"].say(f"the device is {path}: it must exist, and only it is protected"))
-    for key, default in (("mountPropagation", "None"), ("recursiveReadOnly", "Disabled")):
-        if mount[key].text() not in ("", default):
-            warnings.append(mount[key].say(f"{key} is left out: a device plugin's mounts have no such setting"))
+    if (recursive := mount["recursiveReadOnly"]).text() not in ("", "Disabled"):
+        warnings.append(recursive.say("recursiveReadOnly is left out: a device plugin's mounts have no such setting"))
     # To hostfit, a trailing slash would mean "keep the base name".
     entry: Json = {"path": literal(path), "containerPath": absolute_path(target).rstrip("/") or "/"}
     if kind:
         entry["type"] = kind.removesuffix("OrCreate")
+    if not kind.endswith("Device"):
+        entry |= _propagation(mount["mountPropagation"], warnings)
     if mount["readOnly"].flag():
         entry |= {"readOnly": True, "permissions": "r"} if kind.endswith("Device") else {"readOnly": True}
     warnings.append(
@@ -55,3 +56,14 @@ def drafts(config: Value, warnings: list[str]) -> list[Draft]:
     )
     name = config["resourceName"]
     return [Draft(name, name.text().strip(), [shared(entry, shares)], {"protect": True})]
+
+
+def _propagation(value: Value, warnings: list[str]) -> Json:
+    if (mode := value.text()) in ("", "None"):
+        return {}
+    if mode not in ("HostToContainer", "Bidirectional"):
+        raise value.wrong("write None, HostToContainer or Bidirectional")
+    if mode == "Bidirectional":
+        warnings.append(value.say("Bidirectional becomes HostToContainer: the node will not see a container's mounts"))
+    warnings.append(value.say("mountPropagation needs a container runtime with CDI, and is offered only on such nodes"))
+    return {"mountPropagation": "HostToContainer"}

@@ -1,27 +1,27 @@
 """Answers the kubelet's Allocate and PreStartContainer calls, without the API server."""
 
+import contextlib
 import os
-import re
 import time
-from collections.abc import Callable, Iterable, Mapping, Sequence
-from itertools import groupby
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 
+from hostfit.agent.cdi.resource import ResourceCdi, name_of, qualified
+from hostfit.agent.cdi.specs import CdiDevice
+from hostfit.agent.deviceplugin.errors import UnavailableError
 from hostfit.agent.devices.allocation_records import PENDING_SECONDS, AllocationRecord, linked_parts
 from hostfit.agent.devices.footprints import GrantedFile
 from hostfit.agent.devices.inventory import DeviceInventory
+from hostfit.agent.devices.layout import lay_out
 from hostfit.agent.devices.restarts import gained
+from hostfit.agent.devices.shares import preferred_shares
 from hostfit.agent.state.links import Links
 from hostfit.host.devices.device import Device, Grant, device_of, is_ours
-from hostfit.host.devices.grants import comes_with_folder, in_dev
+from hostfit.host.devices.grants import in_dev
 from hostfit.host.fs.root import HostRoot
 from hostfit.rpc import deviceplugin_pb2 as wire
 
 # It takes a device ID whose record is up to date and the grants that are new to its holder, and returns why to refuse.
 Claim = Callable[[str, Device], str | None]
-
-
-class UnavailableError(Exception):
-    """The kubelet asked for a device that cannot be given."""
 
 
 class Allocator:
@@ -32,13 +32,14 @@ class Allocator:
         root: HostRoot,
         claim: Claim = lambda *_: None,
         on_write_failure: Callable[[OSError], None] = lambda _: None,
+        cdi: ResourceCdi | None = None,
     ) -> None:
         self._inventory = inventory
         self._links = links
         self._root = root
         self._claim = claim
         self._on_write_failure = on_write_failure
-        self._suffix = re.sub("[^A-Z0-9]", "_", inventory.resource_name.upper())
+        self._cdi = cdi
         self.results = {"granted": 0, "refused": 0}
         self._granted_at: dict[str, float] = {}
 
@@ -49,27 +50,78 @@ class Allocator:
         self._granted_at = held | {share: at for share, at in self._granted_at.items() if at > since}
         return self._granted_at
 
+    def preferred(self, available: Sequence[str], required: Sequence[str], size: int) -> list[str]:
+        return preferred_shares(self._inventory.devices, available, required, size, self.possibly_held())
+
+    def just_granted(self) -> set[str]:
+        """The shares that `allocate` has granted, and that the kubelet may not list yet."""
+        since = time.monotonic() - PENDING_SECONDS
+        return {share for share, at in self._granted_at.items() if at and at > since}
+
     def allocate(self, shares: Iterable[str]) -> wire.ContainerAllocateResponse:
         shares = list(shares)
         try:
-            devices = [self._grant(name) for name in sorted(set(map(device_of, shares)))]
+            if taken := self._inventory.claimed.intersection(shares):
+                raise UnavailableError(f"{self._about(device_of(min(taken)))} is held through a ResourceClaim")
+            answer = self._answer(shares, self.grant(shares))
         except UnavailableError:
             self.results["refused"] += 1
             raise
         self.results["granted"] += 1
-        self._granted_at |= dict.fromkeys(shares, time.monotonic())
-        devices.sort(key=lambda item: item[0].path)
-        layout = _Layout(self._links)
-        for device, grants in devices:
-            for directory, members in groupby(grants, key=lambda grant: grant.folder):
-                layout.add(device, directory, list(members))
-        answer = layout.answer
-        answer.envs[f"HOSTFIT_DEVICES_{self._suffix}"] = ",".join(layout.own_paths)
-        answer.envs[f"HOSTFIT_DEVICE_IDS_{self._suffix}"] = ",".join(device.id for device, _ in devices)
-        answer.envs.update(self._inventory.assignment.env or {})
+        self._granted_at.update(dict.fromkeys(shares, time.monotonic()))
         return answer
 
-    def before_start(self, shares: Iterable[str]) -> None:
+    def grant(self, shares: Iterable[str]) -> list[tuple[Device, list[Grant]]]:
+        """Claims the hardware behind the shares, and returns each device with the grants that are present."""
+        return [self._grant(name) for name in sorted(set(map(device_of, shares)))]
+
+    def _answer(self, shares: list[str], devices: list[tuple[Device, list[Grant]]]) -> wire.ContainerAllocateResponse:
+        assignment = self._inventory.assignment
+        placements, env = lay_out(assignment, devices)
+        answer = wire.ContainerAllocateResponse(envs=env | (assignment.env or {}))
+        for one in placements:
+            link = self._links.path_of(one.device, one.link)
+            if one.needs_cdi:
+                continue
+            if one.kind == "mount":
+                answer.mounts.add(host_path=link, container_path=one.container_path, read_only=one.read_only)
+            else:
+                answer.devices.add(host_path=link, container_path=one.container_path, permissions=one.permissions)
+        if through_cdi := tuple(one for one in placements if one.needs_cdi):
+            # A runtime refuses a device without edits, as that of a directory which has been emptied would be.
+            marker = {"HOSTFIT_CDI": "1"}
+            with self.using_cdi() as cdi:
+                name = cdi.add(CdiDevice(assignment.resource_name, tuple(shares), through_cdi, marker))
+            answer.cdi_devices.add(name=qualified(name))
+        elif self._cdi and self._cdi.node.devices.items:
+            # An earlier holder of these shares may have had one.
+            self._cdi.node.remove(name_of(assignment.resource_name, shares))
+        return answer
+
+    @contextlib.contextmanager
+    def using_cdi(self) -> Iterator[ResourceCdi]:
+        """Raises UnavailableError if the runtime would ignore CDI, or the block cannot write a file."""
+        resource = self._inventory.resource_name
+        if self._cdi is None or self._cdi.node.problem:
+            raise UnavailableError(f"{resource} needs CDI, and {self._cdi.node.problem if self._cdi else 'has none'}")
+        try:
+            yield self._cdi
+        except OSError as error:
+            self._on_write_failure(error)
+            raise UnavailableError(f"cannot write the CDI spec of {resource}: {error}") from error
+
+    def before_start(self, shares: Iterable[str], claim: str | None = None) -> None:
+        shares = list(shares)
+        self.renew(shares)
+        if (
+            self._cdi
+            and (name := name_of(self._inventory.resource_name, shares, claim)) in self._cdi.node.devices.items
+        ):
+            with self.using_cdi() as cdi:
+                cdi.write(name)
+
+    def renew(self, shares: Iterable[str]) -> None:
+        """Claims what a holder of the shares would get at its next start."""
         # A container that another plugin served restarts with that plugin's allocation, so its IDs are skipped.
         for name in sorted(set(map(device_of, filter(is_ours, shares)))):
             device = self._require_healthy(name, self._inventory.device_for(name))
@@ -79,6 +131,9 @@ class Allocator:
 
     def _grant(self, name: str) -> tuple[Device, list[Grant]]:
         device = self._require_healthy(name, self._inventory.devices.get(name))
+        # The kubelet may be acting on the list that the agent saved before it restarted.
+        if doubt := self._inventory.why_in_doubt(device):
+            raise UnavailableError(f"{self._about(name)} {doubt}")
         # The other holders of a shared device may still have links from an earlier version of the entry.
         theirs = self._inventory.parts_for(name) if device.shares > 1 else {}
         self._record_grant(name, device, theirs | linked_parts(device.grants), starting=False)
@@ -122,44 +177,3 @@ class Allocator:
     def _present(self, path: str) -> bool:
         """A device node may have gone since the last scan. Only /dev is checked, because other filesystems can hang."""
         return not in_dev(path) or os.access(self._root.inside(path), os.F_OK)
-
-
-class _Layout:
-    """Decides the path at which one container sees each of its grants."""
-
-    def __init__(self, links: Links) -> None:
-        self._links = links
-        self._placed: dict[str, str] = {}
-        self.answer = wire.ContainerAllocateResponse()
-        self.own_paths: list[str] = []
-
-    def add(self, device: Device, directory: Grant | None, grants: Sequence[Grant]) -> None:
-        # The runtime lists a directory again at each start, but cannot rename a member whose path is taken.
-        whole = directory and not any(grant.container_path in self._placed for grant in (directory, *grants))
-        if directory and whole:
-            self._placed[directory.container_path] = directory.host_path
-            self._add_device(device, directory, directory.container_path)
-        for grant in grants:
-            path = self._free_path(grant)
-            if not grant.is_companion:
-                self.own_paths.append(path)
-            if path in self._placed:
-                continue  # Two devices share this companion.
-            self._placed[path] = grant.host_path
-            if not grant.is_device_node:
-                link = self._links.path(device, grant)
-                self.answer.mounts.add(host_path=link, container_path=path, read_only=grant.read_only)
-            elif not (whole and comes_with_folder(grant)):
-                self._add_device(device, grant, path)
-
-    def _add_device(self, device: Device, grant: Grant, path: str) -> None:
-        link = self._links.path(device, grant)
-        self.answer.devices.add(host_path=link, container_path=path, permissions=grant.permissions)
-
-    def _free_path(self, grant: Grant) -> str:
-        """If several files want the same path, the second gets <path>-1, and so on."""
-        path, number = grant.container_path, 0
-        while self._placed.get(path, grant.host_path) != grant.host_path:
-            number += 1
-            path = f"{grant.container_path}-{number}"
-        return path

@@ -53,8 +53,11 @@ class DrainGate:
         else:
             self._open_until = min(self._open_until, time.monotonic() + POLICY_LOSS_DELAY_SECONDS)
 
-    async def close(self, resources: Collection[str]) -> None:
-        """Closes these resources too, and returns once no pod is in flight to any closed resource."""
+    async def close(self, resources: Collection[str], *, with_claims: bool = False) -> None:
+        """Closes these resources too, and returns once no pod is in flight to any closed resource.
+
+        `with_claims` also waits for the pods that are starting with a ResourceClaim.
+        """
         closed = self.closed.union(resources)
         if not closed:
             return
@@ -68,7 +71,7 @@ class DrainGate:
             log.info("the scheduler has not answered that %s may change", some(sorted(closed)))
 
         def starting() -> list[Pod]:
-            return starting_pods(self.pods.values(), closed)
+            return starting_pods(self.pods.values(), closed, with_claims=with_claims)
 
         await wait_until(lambda: not starting(), POD_START_TIMEOUT_SECONDS)
         if not await wait_until(lambda: all(pod.status.start_time for pod in starting()), ADMISSION_TIMEOUT_SECONDS):

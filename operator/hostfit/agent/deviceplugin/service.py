@@ -1,16 +1,23 @@
-"""The device plugin's gRPC service. None of its five calls needs the API server."""
+"""The device plugin's gRPC service. None of its five calls needs the API server.
+
+It imports little, because it serves the saved list before the rest of the agent is loaded.
+"""
+
+from __future__ import annotations
 
 import asyncio
 from collections.abc import AsyncIterator, Callable
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import grpc
 
-from hostfit.agent.deviceplugin.allocate import Allocator, UnavailableError
-from hostfit.agent.devices.inventory import DeviceInventory
-from hostfit.agent.devices.shares import preferred_shares
+from hostfit.agent.deviceplugin.errors import UnavailableError
 from hostfit.rpc import deviceplugin_pb2 as wire
 from hostfit.rpc.deviceplugin_pb2_grpc import DevicePluginServicer
+
+if TYPE_CHECKING:
+    from hostfit.agent.deviceplugin.allocate import Allocator
+    from hostfit.agent.devices.inventory import DeviceInventory
 
 Context = grpc.aio.ServicerContext[Any, Any]
 
@@ -19,11 +26,27 @@ class DevicePluginService(DevicePluginServicer):
     """Serves one registration. `on_stream` is called when a stream opens, gets a new list or ends."""
 
     def __init__(self, inventory: DeviceInventory, allocator: Allocator, on_stream: Callable[[], None]) -> None:
-        self._allocator = allocator
-        self._inventory = inventory
+        self._begin(None, on_stream)
+        self.take_over(inventory, allocator, on_stream)
+
+    @classmethod
+    def with_saved_list(cls, saved: wire.ListAndWatchResponse, on_stream: Callable[[], None]) -> DevicePluginService:
+        """The service sends `saved`, and its other calls wait for `take_over`."""
+        service = cls.__new__(cls)
+        service._begin(saved, on_stream)
+        return service
+
+    def _begin(self, saved: wire.ListAndWatchResponse | None, on_stream: Callable[[], None]) -> None:
+        self._saved = saved
         self._on_stream = on_stream
         self._streams: set[asyncio.Event] = set()
+        self._is_loaded = asyncio.Event()
         self.sent: wire.ListAndWatchResponse | None = None
+
+    def take_over(self, inventory: DeviceInventory, allocator: Allocator, on_stream: Callable[[], None]) -> None:
+        self._inventory, self._allocator, self._on_stream, self._saved = inventory, allocator, on_stream, None
+        self._is_loaded.set()
+        self.announce()
 
     @property
     def streaming(self) -> bool:
@@ -35,7 +58,9 @@ class DevicePluginService(DevicePluginServicer):
             changed.set()
 
     async def GetDevicePluginOptions(self, request: wire.Empty, context: Context) -> wire.DevicePluginOptions:
-        return wire.DevicePluginOptions(pre_start_required=True, get_preferred_allocation_available=True)
+        # With DRA behind the resource's name, the kubelet would fail each new pod for lack of IDs to call with.
+        uses_dra = self._saved is None and self._inventory.assignment.uses_dra
+        return wire.DevicePluginOptions(pre_start_required=not uses_dra, get_preferred_allocation_available=True)
 
     async def ListAndWatch(self, request: wire.Empty, context: Context) -> AsyncIterator[wire.ListAndWatchResponse]:
         changed = asyncio.Event()
@@ -51,8 +76,8 @@ class DevicePluginService(DevicePluginServicer):
         listing = None
         while True:
             changed.clear()
-            if listing is not self._inventory.listing:
-                listing = self._inventory.listing
+            if listing is not (current := self._inventory.listing if self._saved is None else self._saved):
+                listing = current
                 yield listing
                 self.sent = listing
                 self._on_stream()
@@ -61,15 +86,12 @@ class DevicePluginService(DevicePluginServicer):
     async def GetPreferredAllocation(
         self, request: wire.PreferredAllocationRequest, context: Context
     ) -> wire.PreferredAllocationResponse:
+        await self._is_loaded.wait()
         return wire.PreferredAllocationResponse(
             container_responses=[
                 wire.ContainerPreferredAllocationResponse(
-                    deviceIDs=preferred_shares(
-                        self._inventory.devices,
-                        item.available_deviceIDs,
-                        item.must_include_deviceIDs,
-                        item.allocation_size,
-                        self._allocator.possibly_held(),
+                    deviceIDs=self._allocator.preferred(
+                        item.available_deviceIDs, item.must_include_deviceIDs, item.allocation_size
                     )
                 )
                 for item in request.container_requests
@@ -77,6 +99,7 @@ class DevicePluginService(DevicePluginServicer):
         )
 
     async def Allocate(self, request: wire.AllocateRequest, context: Context) -> wire.AllocateResponse:
+        await self._is_loaded.wait()
         try:
             answers = [self._allocator.allocate(item.devices_ids) for item in request.container_requests]
         except UnavailableError as error:
@@ -86,6 +109,7 @@ class DevicePluginService(DevicePluginServicer):
     async def PreStartContainer(
         self, request: wire.PreStartContainerRequest, context: Context
     ) -> wire.PreStartContainerResponse:
+        await self._is_loaded.wait()
         try:
             self._allocator.before_start(request.devices_ids)
         except UnavailableError as error:

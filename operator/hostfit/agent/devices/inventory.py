@@ -10,8 +10,8 @@ from hostfit.agent.devices.footprints import GrantedFile
 from hostfit.agent.devices.ids import assign_ids
 from hostfit.agent.devices.restarts import current_parts
 from hostfit.agent.devices.shares import share_ids
-from hostfit.agent.devices.warnings import access_warnings, shadow_warning
-from hostfit.agent.kubelet.allocations import Holder, Pool
+from hostfit.agent.devices.warnings import access_warnings, cdi_field_warnings, shadow_warning
+from hostfit.agent.kubelet.allocations import Holder, Pool, ShareUse
 from hostfit.api.hostpathdevice import MAX_TOTAL_SHARES
 from hostfit.api.resourcereport import MAX_LISTED_REASONS, ResourceWarning
 from hostfit.api.text import some
@@ -55,6 +55,14 @@ class DeviceInventory:
         """Warnings about hardware that another resource offers too."""
         self.held: dict[str, dict[str, Holder]] = {}
         """The holders, by device ID and share ID."""
+        self.uses: dict[str, list[ShareUse]] = {}
+        """Every pod's use of each device, by ID. `held` has only one of the pods that share a ResourceClaim."""
+        self.claimed: frozenset[str] = frozenset()
+        """The shares that are held through DRA."""
+        self.replugged: dict[str, list[Holder]] = {}
+        """The holders that have run since before their device came back, by device ID."""
+        self.revision = 0
+        """It grows whenever what is offered may have changed."""
         self.last_paths: dict[str, str] = {}
         """The last known path of each device that is present or held."""
         self.unhealthy: Counter[Pool] = Counter()
@@ -62,7 +70,7 @@ class DeviceInventory:
         self._foreign_holders: list[str] = []
         self._named_for: object = None
         self.listing = wire.ListAndWatchResponse()
-        """The object is replaced only when its content changes, so callers may compare it by identity."""
+        """The device plugin's list. The object is replaced only when its content changes, so compare it by identity."""
 
     def update(self, assignment: Assignment, scans: Sequence[Scan]) -> None:
         self.assignment = assignment
@@ -91,7 +99,8 @@ class DeviceInventory:
         self.refused = self._scan_refused
         offered, shadowed = distinct(self.matched, self.records)
         self.devices, self.aliases = assign_ids(list(self._within_limit(offered)), self.records, self._still_there)
-        self.warnings = [*access_warnings(offered), *(shadow_warning(*pair) for pair in shadowed[:MAX_LISTED_REASONS])]
+        self.warnings = [*access_warnings(offered), *cdi_field_warnings(offered)]
+        self.warnings += (shadow_warning(*pair) for pair in shadowed[:MAX_LISTED_REASONS])
 
     def _within_limit(self, devices: Sequence[Device]) -> Iterator[Device]:
         shares = 0
@@ -127,22 +136,45 @@ class DeviceInventory:
         return linked_parts(device.grants)
 
     def set_holders(self, holders: Mapping[str, Holder]) -> None:
+        self.set_uses([ShareUse(share, holder) for share, holder in holders.items()])
+
+    def set_uses(self, allocated: Sequence[ShareUse], claimed: Sequence[ShareUse] = ()) -> None:
+        """`allocated` are those through the device plugin API, and `claimed` those through DRA."""
         held: dict[str, dict[str, Holder]] = {}
         foreign_holders = set()
-        for share, holder in holders.items():
-            if is_ours(share):
-                held.setdefault(device_of(share), {})[share] = holder
+        self.uses = {}
+        for use in (*allocated, *claimed):
+            if is_ours(use.share):
+                held.setdefault(device_of(use.share), {})[use.share] = use.pod
+                self.uses.setdefault(device_of(use.share), []).append(use)
             else:
-                foreign_holders.add(str(holder))
-        if (held, sorted(foreign_holders)) != (self.held, self._foreign_holders):
-            self.held, self._foreign_holders = held, sorted(foreign_holders)
+                foreign_holders.add(str(use.pod))
+        now = held, sorted(foreign_holders), frozenset(use.share for use in claimed)
+        if now != (self.held, self._foreign_holders, self.claimed):
+            self.held, self._foreign_holders, self.claimed = now
             self._list()
+
+    def shares_of(self, device: Device) -> tuple[list[str], list[str]]:
+        """Returns the shares that the resource's present API may hand out, and those that it may not."""
+        held = self.held.get(device.id, {})
+        usable, others = share_ids(device, held)
+        if self.problem(device):
+            return [], usable + others
+        # Each API counts only its own holders, so a share that is held through the other must not be offered.
+        if taken := {share for share in held if (share in self.claimed) != self.assignment.uses_dra}:
+            return [share for share in usable if share not in taken], sorted(taken.union(others))
+        return usable, others
+
+    def why_in_doubt(self, device: Device) -> str | None:
+        """Another plugin's ID does not say which device it refers to, so any exclusive device may be in use."""
+        if device.healthy and device.shares == 1 and self._foreign_holders:
+            return f"is withheld while {some(self._foreign_holders)} holds a device that another plugin issued"
+        return None
 
     def problem(self, device: Device) -> str | None:
         """Returns why the device is not given to any new holder."""
-        # Another plugin's ID does not say which device it refers to, so any exclusive device may be in use.
-        if device.healthy and device.shares == 1 and self._foreign_holders:
-            return f"is withheld while {some(self._foreign_holders)} holds a device that another plugin issued"
+        if doubt := self.why_in_doubt(device):
+            return doubt
         if device.healthy and self.unavailable:
             return f"is withheld because {self.unavailable}"
         return self.withheld[device.id].problem if device.id in self.withheld else device.problem
@@ -153,10 +185,9 @@ class DeviceInventory:
         self.last_paths |= {name: device.path for name, device in self.devices.items()}
         listing = wire.ListAndWatchResponse()
         self.unhealthy = Counter()
-        for device in self.devices.values():
-            healthy, unhealthy = share_ids(device, self.held.get(device.id, {}))
-            if self.problem(device):
-                healthy, unhealthy = [], healthy + unhealthy
+        self.revision += 1
+        for device in () if self.assignment.uses_dra else self.devices.values():
+            healthy, unhealthy = self.shares_of(device)
             self.unhealthy[self.resource_name, () if device.zone is None else (device.zone,)] += len(unhealthy)
             topology = None if device.zone is None else wire.TopologyInfo(nodes=[wire.NUMANode(ID=device.zone)])
             for health, shares in (("Healthy", healthy), ("Unhealthy", unhealthy)):

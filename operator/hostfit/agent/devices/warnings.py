@@ -34,6 +34,15 @@ def access_warnings(devices: Iterable[Device]) -> Iterator[ResourceWarning]:
         )
 
 
+def cdi_field_warnings(devices: Iterable[Device]) -> Iterator[ResourceWarning]:
+    """Yields a warning for `owner`, and one for `mountPropagation`, if it applies to none of a device's files."""
+    idle = [device for device in devices if device.grants and not any(grant.needs_cdi for grant in device.grants)]
+    if device := next((one for one in idle if one.grants[0].container_owns), None):
+        yield no_effect(f"owner has no effect on {device.path}, which is not a device node: it keeps its owner")
+    if device := next((one for one in idle if one.grants[0].propagates), None):
+        yield no_effect(f"mountPropagation has no effect on {device.path}, which is not mounted: remove it")
+
+
 def overlap_warnings(offers: Mapping[str, Iterable[Device]]) -> dict[str, list[ResourceWarning]]:
     """The argument and the result are keyed by HostPathDevice name. An overlap of two shared devices is no fault."""
     index: FootprintIndex[tuple[str, Device]] = FootprintIndex()

@@ -25,6 +25,15 @@ class Holder(NamedTuple):
         return f"{self.namespace}/{self.name}"
 
 
+class ShareUse(NamedTuple):
+    """A share that a pod holds. Through a ResourceClaim, several pods may hold one."""
+
+    share: str
+    pod: Holder
+    containers: frozenset[str] = frozenset()
+    """It is empty if it is unknown which of the pod's containers have the share."""
+
+
 @dataclass(frozen=True)
 class PodAllocation:
     pod: Holder
@@ -32,6 +41,8 @@ class PodAllocation:
     memory: Sequence[CheckpointMemoryBlock]
     devices: Mapping[str, Mapping[str, set[int]]]
     """The NUMA zones of each device, by resource name and device ID."""
+    containers: Mapping[tuple[str, str], set[str]] = field(default_factory=dict)
+    """The containers that have each device, by the same two."""
 
 
 @dataclass(frozen=True)
@@ -68,7 +79,8 @@ def pod_allocations(
         if not pod.finished and (pod.status.start_time or uid in started):
             holder = Holder(pod.metadata.namespace, pod.metadata.name, pod.metadata.uid)
             cpus = books.cpus.get(uid, frozenset())
-            found.append(PodAllocation(holder, cpus, books.memory.get(uid, ()), books.devices.get(uid, {})))
+            devices, containers = books.devices.get(uid, {}), books.device_containers.get(uid, {})
+            found.append(PodAllocation(holder, cpus, books.memory.get(uid, ()), devices, containers))
     # The API lacks static pods without a mirror pod, and lacks every pod while the API server is down.
     unknown_pods = (_as_listed(item) for item in listed if f"{item.namespace}/{item.name}" not in pods)
     found += (allocation for allocation in unknown_pods if allocation.cpus or allocation.memory or allocation.devices)
@@ -161,6 +173,14 @@ def _by_pool(pods: Iterable[Sequence[CheckpointMemoryBlock]]) -> Counter[Pool]:
 def holders_of(all_holdings: Iterable[PodAllocation], resource: str) -> dict[str, Holder]:
     """Returns the holders of a resource, by share ID."""
     return {share: allocation.pod for allocation in all_holdings for share in allocation.devices.get(resource, ())}
+
+
+def uses_of(all_holdings: Iterable[PodAllocation], resource: str) -> list[ShareUse]:
+    return [
+        ShareUse(share, allocation.pod, frozenset(filter(None, allocation.containers.get((resource, share), ()))))
+        for allocation in all_holdings
+        for share in allocation.devices.get(resource, ())
+    ]
 
 
 def is_starting(pods: Mapping[str, Pod], own_uid: str, listed: Iterable[wire.PodResources]) -> bool:

@@ -12,8 +12,8 @@ import grpc
 from hostfit.agent.kubelet.allocations import KubeletAllocations, is_starting, kubelet_allocations, pod_allocations
 from hostfit.agent.options import AgentOptions
 from hostfit.api import reasons
-from hostfit.api.builtin import Pod
 from hostfit.api.names import KUBELET_PODRESOURCES
+from hostfit.api.node_pod import NodePod
 from hostfit.concurrency.waiting import wait_and_clear
 from hostfit.errors import HostfitError
 from hostfit.host.fs.globs import names_in
@@ -42,7 +42,7 @@ class AllocationWatcher:
         self._options = options
         self._wake = asyncio.Event()
         self._root = watcher.root(options.host_root, self._wake.set)
-        self.pods: Mapping[str, Pod] | None = None
+        self.pods: Mapping[str, NodePod] | None = None
         """The node's pods in the API, once they are known. Call `wake` when they change."""
         self.knows_pods = False
         """Whether `books` was computed with the API's pods."""

@@ -1,9 +1,8 @@
 """Tracks who has the node's hardware, across all resources and storage pools. Every grant goes through `claim`."""
 
 import asyncio
-import os
 import time
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import replace
 from itertools import chain
 from typing import NamedTuple
@@ -12,9 +11,10 @@ from hostfit.agent.devices.allocation_records import AllocationRecord
 from hostfit.agent.devices.footprints import footprint_of, parts_of
 from hostfit.agent.devices.inventory import DeviceInventory, Withheld
 from hostfit.agent.devices.warnings import overlap_warnings
-from hostfit.agent.kubelet.allocations import Holder
+from hostfit.agent.kubelet.allocations import Holder, PodAllocation
 from hostfit.agent.kubelet.watcher import AllocationWatcher
 from hostfit.agent.options import AgentOptions
+from hostfit.agent.ownership.claims import NodeClaims
 from hostfit.agent.ownership.disk_guard import DiskGuard, Use
 from hostfit.agent.ownership.recovery import RecordRecovery
 from hostfit.agent.state.allocation_files import AllocationRecordFiles
@@ -45,11 +45,12 @@ class _Stray(NamedTuple):
 class NodeHardware:
     """Allocation records outlive their resource, so deleting or renaming a HostPathDevice frees no held hardware."""
 
-    def __init__(self, options: AgentOptions, watcher: Watcher, kubelet: AllocationWatcher) -> None:
+    def __init__(self, options: AgentOptions, watcher: Watcher, kubelet: AllocationWatcher, claims: NodeClaims) -> None:
         self._kubelet = kubelet
+        self._claims = claims
         self._wake = asyncio.Event()
         self.disks = DiskGuard(options, watcher, self._wake.set)
-        self._files = AllocationRecordFiles(os.path.dirname(options.podresources_socket))
+        self._files = AllocationRecordFiles(options.run_dir)
         self._records = self._files.load()
         self._served: dict[str, _Served] = {}
         self._wanted: Collection[str] | None = None
@@ -59,7 +60,10 @@ class NodeHardware:
         self._disks: dict[str, list[Use]] = {}
         """The block devices that each resource matches."""
         self._offers_changed = self._erased = False
+        self._allocations: Sequence[PodAllocation] = ()
         kubelet.listeners.append(self._allocations_changed)
+        claims.listeners.append(self._holders_changed)
+        self._find_holders()
 
     def records_of(self, resource: str) -> dict[str, AllocationRecord]:
         """Returns the records by device ID. The resource's inventory shares this dictionary."""
@@ -112,13 +116,12 @@ class NodeHardware:
         """Returns why a grant may not go ahead. The grant is already recorded, and `new` is what its holder gains."""
         self._wake.set()
         records = self.records_of(resource)
-        withheld = self._why_held(resource, replace(new, id=name))
-        parts = parts_of(new.grants).values()
-        if not withheld and any(part.hardware.block_number for part in parts):
+        withheld = self._why_held(resource, replace(new, id=name)) if self._strays else None
+        if not withheld and any(grant.hardware.block_number for grant in new.grants):
             # The disks pod takes these two steps in the opposite order, so at least one of us sees the other.
             self.disks.publish(self._uses(), complete=self._is_complete)
             self.disks.refresh()
-            withheld = self.disks.why_withheld(parts)
+            withheld = self.disks.why_withheld(parts_of(new.grants).values())
         if withheld:
             return withheld.problem
         self._files.save(resource, records)
@@ -136,14 +139,23 @@ class NodeHardware:
             self._files.erase()
 
     def _allocations_changed(self) -> None:
-        if (allocations := self._kubelet.books) is None:
-            return
+        if allocations := self._kubelet.books:
+            self._allocations = allocations.holdings
+            self._holders_changed()
+
+    def _holders_changed(self) -> None:
+        self._find_holders()
+        self._update(*{*self._holders, *self._records})
+
+    def _find_holders(self) -> None:
         self._holders = {}
-        for allocation in allocations.holdings:
+        for allocation in self._allocations:
             for resource, shares in allocation.devices.items():
                 for share in filter(is_ours, shares):
                     self._holders.setdefault(resource, {}).setdefault(device_of(share), allocation.pod)
-        self._update(*{*self._holders, *self._records})
+        for resource, uses in self._claims.uses.items():
+            for use in uses:
+                self._holders.setdefault(resource, {}).setdefault(device_of(use.share), use.pod)
 
     def _update(self, *resources: str) -> None:
         """Updates the device lists before the kubelet can get one. Slow work that can wait is left to `run`."""

@@ -126,6 +126,7 @@ class StatusReporter:
             reason=reasons.reason_of(self._kubelet.problem),
             disk_uses=self._disks.for_other_nodes or None,
             closing=self._resources.gate.closing,
+            dra=self._resources.needs_dra or None,
         )
         served = [resource for resource in self._resources.served.values() if resource.scanned.is_set()]
         return build_report(agent, machine, settings, self._kubelet.books, served, for_first_release)

@@ -20,6 +20,7 @@ from hostfit.host.fs.write import write_atomically
 log = logging.getLogger(__name__)
 
 RECORDS_DIR = "holds"
+REPLUGS_DIR = "replugs"
 
 
 class _File(msgspec.Struct):
@@ -98,7 +99,8 @@ class AllocationRecordFiles:
 
     def erase(self) -> None:
         self._saved = {}
-        shutil.rmtree(self._directory, ignore_errors=True)
+        for directory in (RECORDS_DIR, REPLUGS_DIR):
+            shutil.rmtree(os.path.join(self._run_dir, directory), ignore_errors=True)
         for name in (BLOCK_USES, f"{BLOCK_USES}.new"):
             with contextlib.suppress(FileNotFoundError):
                 os.unlink(os.path.join(self._run_dir, name))

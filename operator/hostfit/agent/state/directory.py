@@ -26,15 +26,22 @@ class StateDirectory:
         self._path = options.state_dir
         self._wake = asyncio.Event()
         self._root = watcher.root(options.host_root, self._wake.set)
-        directories = (options.state_dir, os.path.dirname(options.podresources_socket))
+        directories = (options.state_dir, options.run_dir, options.cdi_dir, options.plugin_registry)
         self._mounted = [
             directory for directory in directories if options.host_root != "/" and self._is_same_as_on_node(directory)
         ]
+        self._unused = {options.cdi_dir, options.plugin_registry}
         self._probe_directory = os.path.join(self._path, links.FOLDER)
         self.problem: str | None = None
         self._detached = False
         self.listeners: list[Callable[[], None]] = []
         """They are called when the problem changes, and when files in the directory appear or disappear."""
+
+    def start_using(self, directory: str) -> None:
+        """Until then, what happens to CDI's directory or the kubelet's plugin registry does not concern the agent."""
+        if directory in self._unused:
+            self._unused.remove(directory)
+            self._wake.set()
 
     def failed(self, error: OSError) -> None:
         """Reports that a link could not be written. The problem lasts until a write in the same place succeeds."""
@@ -57,7 +64,7 @@ class StateDirectory:
         self._root.start_over()
         for name in (links.FOLDER, saved_config.CONFIG):
             self._root.looking_in(self._path, name)
-        gone = [directory for directory in self._mounted if not self._is_same_as_on_node(directory)]
+        gone = [one for one in self._mounted if one not in self._unused and not self._is_same_as_on_node(one)]
         problem: str | None
         if gone:
             problem = f"{gone[0]} was removed or replaced, and the agent is restarting to mount it again"

@@ -52,8 +52,10 @@ class Links:
         self._pointed: dict[str, Mapping[str, str] | None] = dict.fromkeys(_names_in(self._trees[0]))
 
     def path(self, device: Device, grant: Grant) -> str:
-        link = link_name(grant.slot)
-        return f"{self._directory(device.id, link)}/{link}"
+        return self.path_of(device.id, link_name(grant.slot))
+
+    def path_of(self, name: str, link: str) -> str:
+        return f"{self._directory(name, link)}/{link}"
 
     def _directory(self, name: str, link: str) -> str:
         file_links, directory_links = self._trees
@@ -67,7 +69,7 @@ class Links:
         found: dict[str, set[str]] = {}
         for name in self._pointed:
             for link in self.existing(name):
-                path = f"{self._directory(name, link)}/{link}"
+                path = self.path_of(name, link)
                 with contextlib.suppress(OSError):
                     if os.lstat(path).st_mtime > moment:
                         found.setdefault(name, set()).add(os.readlink(path))

@@ -9,13 +9,16 @@ from collections.abc import Sequence
 from hostfit.agent.state import links
 from hostfit.api.base import Model
 from hostfit.api.gaps import read_around
+from hostfit.api.names import AGENT_CONFIG
 from hostfit.api.topologystatus import Assignment
 from hostfit.host.fs.write import write_atomically
 
 log = logging.getLogger(__name__)
 
-CONFIG = "config.json"
+CONFIG = AGENT_CONFIG
 USB_NAMES = "usb-names.json"
+CLAIMS = "claims"
+CDI_DEVICES = "cdi-devices"
 
 
 class _Saved(Model):
@@ -53,7 +56,7 @@ def save(state_dir: str, node: str, resources: Sequence[Assignment]) -> None:
 
 
 def erase(state_dir: str) -> None:
-    for directory in (*links.TREES, links.MOVED_IDS):
+    for directory in (*links.TREES, links.MOVED_IDS, CLAIMS, CDI_DEVICES):
         shutil.rmtree(os.path.join(state_dir, directory), ignore_errors=True)
     for name in (CONFIG, USB_NAMES):
         for path in (name, f"{name}.new"):

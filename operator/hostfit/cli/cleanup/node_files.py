@@ -8,12 +8,12 @@ from dataclasses import dataclass
 from hostfit.api import kinds, names
 from hostfit.api.base import Json
 from hostfit.cli.cleanup.orphans import OrphanCleaner
+from hostfit.cli.support.node_pods import HOPELESS, container_state
 from hostfit.core.remote.pods import condition, is_finished, parse
 from hostfit.kube.client import Client
 
 AT_ONCE = 50
 POD_TIMEOUT_SECONDS = 180
-_HOPELESS = ("ImagePullBackOff", "InvalidImageName", "CreateContainerError", "CreateContainerConfigError")
 
 
 @dataclass(frozen=True)
@@ -98,17 +98,12 @@ async def _run(client: Client, manifest: Json) -> str | None:
     name, namespace, uid = (pod["metadata"][key] for key in ("name", "namespace", "uid"))
     deadline = time.monotonic() + POD_TIMEOUT_SECONDS
     try:
-        while not (is_finished(pod) or _state(pod).get("reason") in _HOPELESS or time.monotonic() > deadline):
+        while not (is_finished(pod) or container_state(pod).get("reason") in HOPELESS or time.monotonic() > deadline):
             await asyncio.sleep(0.5)
             pod = parse(await client.request("GET", kinds.POD.path(name, namespace)))
     finally:
         await client.delete(kinds.POD, name, uid, namespace)
     if pod["status"].get("phase") == "Succeeded":
         return None
-    cause = _state(pod).get("message") or pod["status"].get("message")
+    cause = container_state(pod).get("message") or pod["status"].get("message")
     return str(cause or f"its pod did not finish in {POD_TIMEOUT_SECONDS} s. Is --device-plugin-dir right?").strip()
-
-
-def _state(pod: Json) -> Json:
-    statuses = pod["status"].get("containerStatuses", ())
-    return next((details for status in statuses for details in status["state"].values()), {})

@@ -15,6 +15,7 @@ from hostfit.api.names import TARGET
 from hostfit.api.topologystatus import TopologyStatus
 from hostfit.cli.explain.admission import as_admitted, listed_if_allowed
 from hostfit.cli.explain.claims import read_listing
+from hostfit.cli.explain.resource_claims import read_claimed_devices
 from hostfit.cli.explain.targets import remote_place, target_answers
 from hostfit.cli.explain.workload_context import read_workload_context
 from hostfit.cli.simulate.scenarios import refusal_json
@@ -23,7 +24,7 @@ from hostfit.cli.support.output import warn
 from hostfit.core import stock
 from hostfit.core.admission import Refusal
 from hostfit.core.explain.claims import ClaimListing
-from hostfit.core.explain.dra import backed_by
+from hostfit.core.explain.dra import backed_by, misaligned
 from hostfit.core.explain.nodes import ClusterSnapshot, KnownPod, Placer, VerdictGroup, grouped
 from hostfit.core.explain.notes import notes_on
 from hostfit.core.explain.preemption import zone_preemption
@@ -55,7 +56,9 @@ async def answers_to(client: Client, subjects: Sequence[Subject], default_namesp
         answer: Json = {"kind": subject.kind, "namespace": subject.namespace, "name": subject.name}
         if subject.exists and subject.kind == "Pod" and subject.pod.facts.node:
             notes = [_INFEASIBLE] if subject.pod.stock.status.has_infeasible_resize else []
-            answers.append(answer | {"bound": await _bound_json(client, subject), "notes": notes})
+            bound = await _bound_json(client, subject)
+            notes += await _add_claimed_devices(client, subject, bound)
+            answers.append(answer | {"bound": bound, "notes": notes})
         else:
             if cluster is None:
                 listing, forbidden = await read_listing(client, subjects, default_namespace)
@@ -204,6 +207,16 @@ def _shortage_json(shortage: stock.Shortage) -> Json:
     figures = {"needed": shortage.needed, "free": shortage.free, "missing": shortage.missing}
     in_cpus = shortage.resource == "cpu"
     return {"resource": shortage.resource} | {key: n / 1000 if in_cpus else n for key, n in figures.items()}
+
+
+async def _add_claimed_devices(client: Client, subject: Subject, bound: Json) -> list[str]:
+    """Returns the notes on them."""
+    devices = [] if subject.view.finished else await read_claimed_devices(client, subject.manifest)
+    if devices is None:
+        return ["you may not read its resourceclaims or the resourceslices, so their devices are not shown"]
+    if devices:
+        bound["claimedDevices"] = devices
+    return list(misaligned(devices, next((one["zones"] for one in bound["holds"] or () if one["name"] == "cpu"), ())))
 
 
 async def _bound_json(client: Client, subject: Subject) -> Json:

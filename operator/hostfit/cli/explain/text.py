@@ -97,9 +97,12 @@ def _bound_lines(title: str, bound: Json) -> Iterator[str]:
         yield f"It left because: {remote['leftBecause']}"
     elif bound["holds"] is None:
         yield "No report of that node includes it, so what it holds is unknown."
-    elif not bound["holds"]:
+    elif not (bound["holds"] or "claimedDevices" in bound):
         yield "It holds no exclusive CPU, pinned memory or device."
     for held in bound["holds"] or ():
         in_bytes = held["name"] == "memory" or held["name"].startswith("hugepages-")
         amount, which = (format_bytes if in_bytes else str)(held["amount"]), held.get("cpus")
         yield f"It holds {amount} {held['name']}{f' ({which})' if which else ''} in {_zones(held['zones'])}."
+    for one in bound.get("claimedDevices", ()):
+        zone = _zones([] if one["zone"] is None else [one["zone"]])
+        yield f"It holds {one['path'] or one['device']} of {one['driver']} in {zone}, through the claim {one['claim']}."

@@ -17,7 +17,7 @@ from hostfit.concurrency.tasks import keep_running
 from hostfit.concurrency.waiting import wait_and_clear
 from hostfit.controller.adoption.policies import binding, mutating_policy
 from hostfit.controller.cache.cluster import ClusterCache
-from hostfit.controller.cache.desired_state import frozen
+from hostfit.controller.cache.desired_state import frozen, is_owned_by
 from hostfit.controller.guards.reconciler import LOAD_SECONDS
 from hostfit.kube.children import Children
 from hostfit.kube.errors import ApiError
@@ -60,9 +60,7 @@ class AdoptionReconciler:
         waiting = health("Reconciling", "Adopting", "waiting for its MutatingAdmissionPolicy to take effect")
         if not (self._children and all(children.informer.synced.is_set() for children in self._children)):
             # A restart of the operator must not take Ready away for a moment.
-            ready = policy.status.condition("Ready")
-            was_ready = ready and ready.status == "True" and ready.observed_generation == policy.metadata.generation
-            return None if was_ready else waiting
+            return None if policy.status.is_ready_for(policy.metadata.generation) else waiting
         policies, bindings = self._children
         manifest = mutating_policy(policies.informer.kind, policy, self._fleet.namespace)
         assert manifest
@@ -152,8 +150,7 @@ class AdoptionReconciler:
 
     def _must_stay(self, child: Json) -> bool:
         """While it is not known whether a TopologyPolicy adopts pods, it goes on as before."""
-        unknown = {policy.metadata.uid for policy in frozen(self._fleet.wishes.unreadable_policies)}
-        return any(owner["uid"] in unknown for owner in child["metadata"].get("ownerReferences", ()))
+        return is_owned_by(child, frozen(self._fleet.wishes.unreadable_policies))
 
 
 def _adopts(policy: TopologyPolicy) -> bool:

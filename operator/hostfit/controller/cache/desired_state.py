@@ -7,7 +7,7 @@ from typing import TypeVar, cast
 
 from pydantic import Field, ValidationError
 
-from hostfit.api.base import Model, Resource, explain
+from hostfit.api.base import Json, Model, Resource, explain
 from hostfit.api.conditions import LastGood, RecordingStatus
 from hostfit.api.gaps import read_around
 
@@ -77,3 +77,8 @@ def unreadable(resources: dict[str, R | Unreadable]) -> list[Unreadable]:
 def frozen(resources: Iterable[Unreadable]) -> list[Unreadable]:
     """The resources that have no readable generation at all."""
     return [resource for resource in resources if resource.stand_in is None]
+
+
+def is_owned_by(child: Json, resources: Iterable[Resource]) -> bool:
+    uids = {resource.metadata.uid for resource in resources}
+    return any(owner["uid"] in uids for owner in child["metadata"].get("ownerReferences", ()))

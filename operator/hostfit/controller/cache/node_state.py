@@ -62,6 +62,8 @@ class DesiredNodeState:
     """The DisksReady condition, or None if the node has no storage pool."""
     old_agent: Meta | None = None
     """The node's agent, if it is of the first release and our scheduler may be binding pods to its resources."""
+    lingers: bool = False
+    """Nothing selects the node, but its pods with ResourceClaims cannot end without the agent."""
 
     @property
     def devices(self) -> int:
@@ -82,7 +84,8 @@ def evaluate(
     kept = {item.resource_name: item for item in present.resources if item.uid in frozen_uids}
     keeps_policy = any(policy.name == present.policy for policy in frozen(wishes.unreadable_policies))
     may_keep_unread = frozen_uids and report and "resources" in report.unread
-    if not (devices or ranked or kept or keeps_policy or may_keep_unread):
+    is_selected = bool(devices or ranked or kept or keeps_policy or may_keep_unread)
+    if not (is_selected or (report and report.agent and report.agent.dra)):
         return None
 
     policies = [policy.name for policy in ranked]
@@ -129,6 +132,7 @@ def evaluate(
         outcomes={name: outcome(name) for name in winners},
         disks=_disks_ready(node, report, disks_pods, spec) if spec.storage_pools else None,
         old_agent=next((pod.metadata for pod in agents if _is_old(pod)), None) if is_scheduled_on else None,
+        lingers=not is_selected,
     )
 
 

@@ -131,11 +131,12 @@ class StatusTotals:
         self.policies: dict[str, PolicyTotals] = {}
         self.agents, self.disks = Rollout(), Rollout()
         self.old_agents: set[str] = set()
+        self.lingering: set[str] = set()
 
     @property
-    def rollouts(self) -> tuple[int, int, bool]:
-        """All that the DaemonSets' update strategies depend on."""
-        return self.agents.max_unavailable, self.disks.max_unavailable, bool(self.old_agents)
+    def rollouts(self) -> tuple[int, int, bool, int]:
+        """All that the DaemonSets take from the nodes."""
+        return self.agents.max_unavailable, self.disks.max_unavailable, bool(self.old_agents), len(self.lingering)
 
     def _count_pods(self, state: DesiredNodeState | None, sign: Sign) -> None:
         if state:
@@ -149,10 +150,11 @@ class StatusTotals:
         """Returns the HostPathDevices and the TopologyPolicies whose status may differ now."""
         self._count_pods(old, -1)
         self._count_pods(new, 1)
-        if new and new.old_agent:
-            self.old_agents.add(node)
-        else:
-            self.old_agents.discard(node)
+        for nodes, is_among in ((self.old_agents, new and new.old_agent), (self.lingering, new and new.lingers)):
+            if is_among:
+                nodes.add(node)
+            else:
+                nodes.discard(node)
         before, after = (state.outcomes if state else {} for state in (old, new))
         devices = [name for name in before | after if before.get(name) != after.get(name)]
         for name in devices:

@@ -13,6 +13,9 @@ from hostfit.controller.guards.paths import overlap_expressions, protected_paths
 _HOST_PATHS = "has(object.spec.volumes) ? object.spec.volumes.filter(v, has(v.hostPath)).map(v, v.hostPath.path) : []"
 _SEGMENTS = "path.split('/').map(s, s != '' && s != '.', s + '/').join()"
 _CONTAINERS = "object.spec.containers + (has(object.spec.initContainers) ? object.spec.initContainers : [])"
+# A pod's volumes and devices cannot change, so checking its creation is enough, and older pods stay editable.
+_PODS = {"apiGroups": [""], "apiVersions": ["v1"], "operations": ["CREATE"], "resources": ["pods"]}
+_CLAIMS = _PODS | {"apiGroups": ["resource.k8s.io"], "resources": ["resourceclaims", "resourceclaimtemplates"]}
 
 
 def literal(value: str | Sequence[str]) -> str:
@@ -42,6 +45,8 @@ def admission_policies(device: HostPathDevice, own_namespace: str) -> list[Json]
         policies += [_protect(device, number, text, exempt) for number, text in enumerate(expressions)]
     if device.spec.namespaces is not None:
         policies.append(_namespaces(device, device.spec.namespaces))
+        if device.spec.uses_dra:
+            policies.append(_claims(device, device.spec.namespaces))
     return policies
 
 
@@ -51,10 +56,10 @@ def binding(policy: Json) -> Json:
 
 
 def _protect(device: HostPathDevice, number: int, expression: str, exempt: list[str]) -> Json:
-    advice = (
-        f"is protected by the HostPathDevice {device.name}:"
-        f" remove the volume, and request {device.resource_name} in resources.limits instead"
-    )
+    way = f"request {device.resource_name} in resources.limits"
+    if device.spec.uses_dra:
+        way = f"claim a device of the DeviceClass {device.device_class_name}"
+    advice = f"is protected by the HostPathDevice {device.name}: remove the volume, and {way} instead"
     return _policy(
         device,
         f"protect-{number}",
@@ -73,10 +78,12 @@ def _protect(device: HostPathDevice, number: int, expression: str, exempt: list[
 
 
 def _namespaces(device: HostPathDevice, allowed: Sequence[str]) -> Json:
-    name = literal(device.resource_name)
+    # With DRA, the class's name gives a second name for the resource.
+    implicit = [f"deviceclass.resource.kubernetes.io/{device.device_class_name}"] if device.spec.uses_dra else []
     # CEL sees a quantity as its canonical text, also from 1.37, where the API server hands it typed objects.
     asks = " || ".join(
         f"has(c.resources.{part}) && {name} in c.resources.{part} && c.resources.{part}[{name}] != '0'"
+        for name in map(literal, [device.resource_name, *implicit])
         for part in ("requests", "limits")
     )
     return _policy(
@@ -92,15 +99,34 @@ def _namespaces(device: HostPathDevice, allowed: Sequence[str]) -> Json:
     )
 
 
-def _policy(device: HostPathDevice, role: str, variables: dict[str, str], validation: Json, namespaces: Json) -> Json:
+def _claims(device: HostPathDevice, allowed: Sequence[str]) -> Json:
+    """The agent checks the namespace too, since a claim may be older, or name a class that somebody else has made."""
+    spec = "request.resource.resource == 'resourceclaims' ? dyn(object).spec : dyn(object).spec.spec"
+    ways = "has(r.exactly) ? [r.exactly] : r.?firstAvailable.orValue([])"
+    names_ours = f"({ways}).exists(way, way.deviceClassName == {literal(device.device_class_name)})"
+    return _policy(
+        device,
+        "claims",
+        {"asks": f"({spec}).?devices.?requests.orValue([]).exists(r, {names_ours})"},
+        {
+            "expression": f"request.namespace in {literal(allowed)} || !variables.asks",
+            "message": f"this namespace may not claim devices of the DeviceClass {device.device_class_name}:"
+            f" it is not in spec.namespaces of the HostPathDevice {device.name}",
+        },
+        {"matchExpressions": []},
+        _CLAIMS,
+    )
+
+
+def _policy(
+    device: HostPathDevice, role: str, variables: dict[str, str], validation: Json, namespaces: Json, rule: Json = _PODS
+) -> Json:
     digest = hashlib.sha256(device.name.encode()).hexdigest()[:8]
     metadata = {
         "name": f"hostfit-{device.name[:200].rstrip('.-')}-{digest}-{role}",
         "labels": child_labels("guard"),
         "ownerReferences": [kinds.HOST_PATH_DEVICE.reference(device.name, device.metadata.uid)],
     }
-    # A pod's volumes and devices cannot change, so checking its creation is enough, and older pods stay editable.
-    rule = {"apiGroups": [""], "apiVersions": ["v1"], "operations": ["CREATE"], "resources": ["pods"]}
     spec = {
         "failurePolicy": "Fail",
         "matchConstraints": {"resourceRules": [rule], "namespaceSelector": namespaces},

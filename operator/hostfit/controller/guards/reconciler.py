@@ -58,9 +58,7 @@ class GuardReconciler:
         waiting = health("Reconciling", "Guarding", "waiting for its admission policies to take effect")
         if not all(children.informer.synced.is_set() for children in self._children):
             # A restart of the operator must not take Ready away for a moment.
-            ready = device.status.condition("Ready")
-            was_ready = ready and ready.status == "True" and ready.observed_generation == device.metadata.generation
-            return None if was_ready else waiting
+            return None if device.status.is_ready_for(device.metadata.generation) else waiting
         if not all(children.is_settled(manifest) for children, manifest in wanted):
             return waiting
         written = [children.written_at.get(manifest["metadata"]["name"]) for children, manifest in wanted]

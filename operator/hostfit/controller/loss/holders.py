@@ -9,7 +9,7 @@ from hostfit.api import kinds
 from hostfit.api.duration import seconds
 from hostfit.api.full_pod import decode_full_pod_leniently
 from hostfit.api.hostpathdevice import HostPathDevice
-from hostfit.api.resourcereport import LostHolder
+from hostfit.api.resourcereport import REPLUGGED, LostHolder
 from hostfit.controller.cache.cluster import ClusterCache
 from hostfit.controller.cache.desired_state import effective
 from hostfit.controller.cache.node_state import DesiredNodeState
@@ -35,12 +35,12 @@ class DeviceLoss:
 
 
 def track(known: Mapping[str, DeviceLoss], state: DesiredNodeState | None, now: float) -> dict[str, DeviceLoss]:
-    """Returns a node's losses. A loss ends when the device returns, or when the agent that reported it dies."""
+    """Returns a node's losses. One ends when the pod has a working device again, or the agent that reported it dies."""
     losses: dict[str, DeviceLoss] = {}
     for device, outcome in state.outcomes.items() if state else ():
         for holder in outcome.served.lost_holders if outcome.served else ():
             key = f"{device}/{holder.uid}"
-            losses.setdefault(key, known.get(key) or DeviceLoss(device, holder, now))
+            losses.setdefault(key, known.get(key) or DeviceLoss(device, holder, now)).holder = holder
     return losses
 
 
@@ -73,8 +73,14 @@ class LostHolders:
         if loss is None or loss.closed or not isinstance(device, HostPathDevice):
             return
         cause = f"lost {loss.holder.device} of {device.resource_name} on {node}"
-        if not await self._record_event(loss, "DeviceLost", f"{cause}: {loss.holder.problem}"):
-            self._pods.add_after(item, RETRY_SECONDS)
+        events = {"DeviceLost": f"{cause}: {loss.holder.problem}"}
+        if loss.holder.reason == REPLUGGED:
+            events["DeviceReplugged"] = (
+                f"{loss.holder.device} is back on {node}, but the container must restart to use it"
+            )
+        for reason, message in events.items():
+            if not await self._record_event(loss, reason, message):
+                self._pods.add_after(item, RETRY_SECONDS)
         on_loss = device.spec.on_loss
         if on_loss.action != "Evict":
             return

@@ -9,13 +9,16 @@ from hostfit.api.text import count, some
 from hostfit.controller.cache.cluster import ClusterCache
 from hostfit.controller.cache.desired_state import Unreadable, record_of
 from hostfit.controller.cache.totals import DeviceTotals, list_causes
+from hostfit.controller.device_classes.reconciler import DeviceClassReconciler
 from hostfit.controller.guards.reconciler import GuardReconciler
 from hostfit.controller.reconcilers.status import publish, publish_unreadable
 
 MAX_WARNINGS = 8
 
 
-async def reconcile_device(fleet: ClusterCache, guards: GuardReconciler, name: str) -> None:
+async def reconcile_device(
+    fleet: ClusterCache, guards: GuardReconciler, name: str, classes: DeviceClassReconciler | None = None
+) -> None:
     device = fleet.devices.items.get(name)
     if device is None or device.metadata.deletion_timestamp:
         return
@@ -23,7 +26,9 @@ async def reconcile_device(fleet: ClusterCache, guards: GuardReconciler, name: s
         await publish_unreadable(fleet.devices, device)
         return
     totals = fleet.tallies.devices.get(name) or DeviceTotals()
-    conditions = [*device_health(device, totals, guards.obstacle(device)), *_devices_found(totals), *_warnings(totals)]
+    obstacle = (classes.obstacle(device) if classes else None) or guards.obstacle(device)
+    conditions = [*device_health(device, totals, obstacle), *_devices_found(totals), *_warnings(totals)]
+    conditions += classes.warnings(device) if classes else ()
     status = HostPathDeviceStatus(
         last_good=record_of(device.spec, device.metadata.generation),
         resource_name=device.resource_name,
@@ -31,6 +36,7 @@ async def reconcile_device(fleet: ClusterCache, guards: GuardReconciler, name: s
         ready_nodes=totals.served,
         devices=totals.devices,
         shares=totals.shares,
+        device_class_name=classes.class_name(device) if classes else None,
     )
     await publish(fleet.devices, device.metadata, device.status, status, conditions)
 
@@ -63,7 +69,8 @@ def device_health(
         return health("Reconciling", reason, f"waiting for {waiting} of {live}: {causes}")
     if tally.unavailable:
         return health("Reconciling", "DevicesUnavailable", list_causes(tally.unavailable))
-    message = f"{device.resource_name} is registered on {live}"
+    offer = f"the DeviceClass {device.device_class_name}" if device.spec.uses_dra else device.resource_name
+    message = f"{offer} is registered on {live}"
     if tally.down:
         message += f"; not Ready: {tally.down.nodes()}"
     return health("Ready", "Registered", message)

@@ -1,7 +1,17 @@
 """The agents' DaemonSet."""
 
+import posixpath
+
 from hostfit.api.base import Json
-from hostfit.api.names import AGENT, AGENT_NODE_LABEL, DRAINS_LABEL, RUN_DIR, STATE_DIR
+from hostfit.api.names import (
+    AGENT,
+    AGENT_NODE_LABEL,
+    CDI_DIR,
+    DRAINS_LABEL,
+    KUBELET_PLUGIN_REGISTRY,
+    RUN_DIR,
+    STATE_DIR,
+)
 from hostfit.controller.install import Install
 from hostfit.controller.workloads.daemonset import field_variable, node_container, node_daemon_set
 
@@ -9,6 +19,21 @@ from hostfit.controller.workloads.daemonset import field_variable, node_containe
 LEAN_PYTHON = {"PYTHONOPTIMIZE": "2", "PYTHONNODEBUGRANGES": "1"}
 # Small freed blocks that glibc keeps for each thread would pin pages, and large ones get mappings of their own.
 LEAN_MALLOC = {"GLIBC_TUNABLES": "glibc.malloc.tcache_count=0:glibc.malloc.mxfast=0:glibc.malloc.mmap_threshold=65536"}
+AGENT_SECURITY = {
+    # The kubelet's sockets belong to root. The capability lets it look into other users' directories.
+    "runAsUser": 0,
+    "runAsGroup": 0,
+    "allowPrivilegeEscalation": False,
+    "readOnlyRootFilesystem": True,
+    "capabilities": {"drop": ["ALL"], "add": ["DAC_READ_SEARCH"]},
+    "seccompProfile": {"type": "RuntimeDefault"},
+    # Under SELinux no ordinary container may reach those sockets.
+    "seLinuxOptions": {"type": "spc_t"},
+}
+
+
+def _plugin_registry(install: Install) -> str:
+    return posixpath.join(install.options.kubelet_root, KUBELET_PLUGIN_REGISTRY)
 
 
 def _container(install: Install) -> Json:
@@ -23,22 +48,14 @@ def _container(install: Install) -> Json:
     ]
     return node_container(install, "agent", *env) | {
         "resources": {"requests": {"memory": "80Mi"}, "limits": {"memory": "256Mi"}},
-        "securityContext": {
-            # The kubelet's sockets belong to root. The capability lets it look into other users' directories.
-            "runAsUser": 0,
-            "runAsGroup": 0,
-            "allowPrivilegeEscalation": False,
-            "readOnlyRootFilesystem": True,
-            "capabilities": {"drop": ["ALL"], "add": ["DAC_READ_SEARCH"]},
-            "seccompProfile": {"type": "RuntimeDefault"},
-            # Under SELinux no ordinary container may reach those sockets.
-            "seLinuxOptions": {"type": "spc_t"},
-        },
+        "securityContext": AGENT_SECURITY,
         "volumeMounts": [
             {"name": "host", "mountPath": "/host", "readOnly": True, "mountPropagation": "HostToContainer"},
             {"name": "device-plugins", "mountPath": options.device_plugin_dir},
             {"name": "state", "mountPath": STATE_DIR},
             {"name": "run", "mountPath": RUN_DIR},
+            {"name": "cdi", "mountPath": CDI_DIR},
+            {"name": "plugin-registry", "mountPath": _plugin_registry(install)},
         ],
     }
 
@@ -56,6 +73,8 @@ def agent_daemon_set(install: Install, owners: list[Json], max_unavailable: int 
             {"name": "device-plugins", "hostPath": {"path": options.device_plugin_dir, "type": "DirectoryOrCreate"}},
             {"name": "state", "hostPath": {"path": STATE_DIR, "type": "DirectoryOrCreate"}},
             {"name": "run", "hostPath": {"path": RUN_DIR, "type": "DirectoryOrCreate"}},
+            {"name": "cdi", "hostPath": {"path": CDI_DIR, "type": "DirectoryOrCreate"}},
+            {"name": "plugin-registry", "hostPath": {"path": _plugin_registry(install), "type": "DirectoryOrCreate"}},
         ],
         # Without CAP_CHOWN, even root can give a file only to a group that it is in.
         "securityContext": {"supplementalGroups": [] if group is None else [group]},

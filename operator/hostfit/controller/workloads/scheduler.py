@@ -1,5 +1,7 @@
 """Runs the scheduler while a TopologyPolicy exists, and knows whether it is ready."""
 
+from collections.abc import Callable
+
 from hostfit.api import kinds
 from hostfit.api.base import Json
 from hostfit.api.builtin import Pod, decode_pod
@@ -8,7 +10,7 @@ from hostfit.controller.cache.cluster import ClusterCache
 from hostfit.controller.cache.desired_state import frozen
 from hostfit.controller.install import Install, kubernetes_version, owners
 from hostfit.controller.workloads.scheduler_failover import Failover
-from hostfit.controller.workloads.scheduler_manifests import scheduler_config_map, scheduler_deployment
+from hostfit.controller.workloads.scheduler_manifests import DRA_GATE, scheduler_config_map, scheduler_deployment
 from hostfit.kube.children import Children
 from hostfit.kube.informer import Informer
 from hostfit.kube.queue import WorkQueue
@@ -17,7 +19,11 @@ VERSION_SECONDS = 300
 
 
 class SchedulerWorkload:
-    def __init__(self, fleet: ClusterCache, install: Install) -> None:
+    def __init__(
+        self, fleet: ClusterCache, install: Install, dra_backs_resources: Callable[[], bool | None] = lambda: False
+    ) -> None:
+        """`dra_backs_resources` says whether the cluster has extended resources for DRA, or None if that is unknown."""
+        self._dra_backs_resources = dra_backs_resources
         self._fleet = fleet
         self._install = install
         self._version = install.kubernetes_version
@@ -51,7 +57,12 @@ class SchedulerWorkload:
 
     def _wanted_deployments(self) -> list[Json]:
         references = self._owners()
-        return [scheduler_deployment(self._install, references, self._version)] if references else []
+        if (with_gate := self._dra_backs_resources()) is None:
+            # A restart of the operator must not roll the scheduler.
+            live = self._deployments.informer.items.get(SCHEDULER)
+            containers = live["spec"]["template"]["spec"]["containers"] if live else ()
+            with_gate = any(DRA_GATE in container.get("args", ()) for container in containers)
+        return [scheduler_deployment(self._install, references, self._version, with_gate)] if references else []
 
     def _pod_changed(self, old: Pod | None, new: Pod | None) -> None:
         self.failover.notice(old, new)

@@ -17,9 +17,11 @@ from hostfit.api.names import (
 )
 from hostfit.api.version import parse_version
 from hostfit.controller.install import Install
+from hostfit.core.releases import on_by_default_since, version_of
 
 CONFIG_DIRECTORY = "/etc/hostfit"
 CONFIG_FILE = "scheduler.json"
+DRA_GATE = "--feature-gates=DRAExtendedResource=true"
 _LOCKED_DOWN = {"allowPrivilegeEscalation": False, "readOnlyRootFilesystem": True, "capabilities": {"drop": ["ALL"]}}
 
 
@@ -95,7 +97,7 @@ def _probes(port: str, scheme: str, live: str) -> Json:
     }
 
 
-def _containers(install: Install, image: str) -> list[Json]:
+def _containers(install: Install, image: str, gates: list[str]) -> list[Json]:
     scheduler = {
         "name": "kube-scheduler",
         "image": image,
@@ -104,6 +106,7 @@ def _containers(install: Install, image: str) -> list[Json]:
         "args": [
             f"--logging-format={install.options.log_format}",
             f"--v={4 if install.options.log_level == 'debug' else 0}",
+            *gates,
         ],
         "ports": [{"name": "https", "containerPort": 10259}],
         **_probes("https", "HTTPS", "/livez"),
@@ -133,7 +136,13 @@ def _rolling_update(replicas: int) -> Json:
     return {"maxSurge": 0, "maxUnavailable": 1}
 
 
-def scheduler_deployment(install: Install, owners: list[Json], git_version: str) -> Json:
+def scheduler_deployment(
+    install: Install, owners: list[Json], git_version: str, dra_backs_resources: bool = False
+) -> Json:
+    # A cluster that turns this gate on for its own components cannot do so for our kube-scheduler.
+    version = version_of(git_version)
+    is_off_by_default = version and version.release < on_by_default_since("DRAExtendedResource")
+    gates = [DRA_GATE] if dra_backs_resources and is_off_by_default else []
     labels = child_labels("scheduler")
     selector = {"matchLabels": {key: labels[key] for key in (NAME_LABEL, COMPONENT_LABEL)}}
     apart = {"weight": 100, "podAffinityTerm": {"topologyKey": "kubernetes.io/hostname", "labelSelector": selector}}
@@ -152,7 +161,7 @@ def scheduler_deployment(install: Install, owners: list[Json], git_version: str)
             "runAsGroup": 65532,
             "seccompProfile": {"type": "RuntimeDefault"},
         },
-        "containers": _containers(install, install.options.scheduler_image or stock_image(git_version)),
+        "containers": _containers(install, install.options.scheduler_image or stock_image(git_version), gates),
         "volumes": [{"name": "config", "configMap": {"name": SCHEDULER}}],
     }
     # kube-scheduler reads its configuration once, so a new one needs new pods.

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from hostfit import __version__
 from hostfit.api import names, reasons
 from hostfit.api.disks import FULL, YIELDED
-from hostfit.api.resourcereport import HELD_ELSEWHERE, IS_VOLUME
+from hostfit.api.resourcereport import CDI_UNAVAILABLE, HELD_ELSEWHERE, IS_VOLUME, REPLUGGED
 from hostfit.api.topologystatus import TopologyStatus
 from hostfit.core.doctor.diagnoses import KUBECTL, Diagnosis, error, note, warning
 from hostfit.core.doctor.kubelet import check_kubelet
@@ -92,6 +92,9 @@ def _kubelet_directories(node: TopologyStatus, subject: str) -> Iterator[Diagnos
         if resource.error and reasons.has_reason(reasons.REGISTRATION_REFUSED, resource.error_reason, resource.error):
             problem = f"{resource.resource_name} is not registered: {resource.error}"
             yield error("Registration", problem, "Read the kubelet's log.", subject)
+        elif resource.error and resource.error_reason in (reasons.DRIVER_NOT_REGISTERED, reasons.SLICES_REFUSED):
+            problem = f"{resource.resource_name} is not served through DRA: {resource.error}"
+            yield error("Registration", problem, "Fix that, or write api: DevicePlugin.", subject)
         elif resource.error:
             remedy = "Set HOSTFIT_DEVICE_PLUGIN_DIR on the operator to the directory that contains kubelet.sock."
             yield error("KubeletFolder", resource.error, remedy, subject)
@@ -110,10 +113,11 @@ def _devices(node: TopologyStatus, subject: str) -> Iterator[Diagnosis]:
             problem = f"{owner}: {device.path} {device.problem}"
             if device.reason in _WITHHELD_REMEDIES:
                 yield warning("DeviceWithheld", problem, _WITHHELD_REMEDIES[device.reason], subject)
-            elif not device.healthy:
+            elif not device.healthy and device.reason != CDI_UNAVAILABLE:  # That has a warning of its own.
                 yield warning("DeviceUnhealthy", problem, "Fix the device on the node, or fix the entry.", subject)
         for holder in resource.lost_holders:
-            remedy = "Bring the device back and restart the pod, or set onLoss.action: Evict."
+            step = "Restart the pod" if holder.reason == REPLUGGED else "Bring the device back and restart the pod"
+            remedy = f"{step}, or set onLoss.action: Evict."
             problem = f"{owner}: the pod holds {holder.device}, which {holder.problem}"
             yield error("DeviceLost", problem, remedy, f"pod/{holder.namespace}/{holder.name}")
 

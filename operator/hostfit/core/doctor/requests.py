@@ -17,10 +17,13 @@ def check_requests(facts: ClusterFacts) -> Iterator[Diagnosis]:
     known_to_node = {node.metadata.name: node.status.allocatable.keys() for node in facts.nodes}
     virtual = {node.metadata.name for node in facts.nodes if names.TARGET in node.metadata.labels}
     defined = {device.resource_name: device.name for device in facts.devices or ()}
+    classes = {one.resource_name: one.device_class_name for one in facts.devices or () if one.spec.uses_dra}
 
     @cache
     def remedy(name: str) -> tuple[str, bool]:
         """Returns the remedy, and whether the resource is hostfit's concern."""
+        if name in classes:
+            return f"DRA serves it: give the pod a ResourceClaim for the DeviceClass {classes[name]}.", True
         if name in defined:
             return f"See why its HostPathDevice has no device: kubectl describe hostpathdevice {defined[name]}", True
         if meant := likely_meant(name, offered | defined.keys()):

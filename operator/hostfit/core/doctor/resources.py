@@ -7,7 +7,7 @@ from hostfit.api.claims import StorageClass
 from hostfit.api.clustertarget import ClusterTarget
 from hostfit.api.conditions import warnings
 from hostfit.api.hostpathdevice import HostPathDevice
-from hostfit.api.resourcereport import DEVICE_OVERLAP, FIELD_HAS_NO_EFFECT
+from hostfit.api.resourcereport import CDI_UNAVAILABLE, DEVICE_OVERLAP, FIELD_HAS_NO_EFFECT
 from hostfit.api.text import some
 from hostfit.api.topologypolicy import TopologyPolicy
 from hostfit.core.doctor.diagnoses import Diagnosis, error, note, warning
@@ -22,6 +22,8 @@ _REMEDIES = {
     "LimitExceeded": "Narrow the glob, or lower shares.",
     "Guarding": "Wait a moment. If it lasts, read the operator's log.",
     "GuardRefused": "Grant the operator its RBAC permissions for admission policies, or remove protect and namespaces.",
+    "DRAUnavailable": "Upgrade Kubernetes, or write api: DevicePlugin.",
+    "DeviceClassRefused": "Grant the operator its RBAC permissions for DeviceClasses, or write api: DevicePlugin.",
     "InvalidSpec": _FIX_SPEC,
     "NodeStatusFull": "Shorten its devices or env, merge HostPathDevices, or select fewer nodes.",
     "Unreachable": "Check that hostfit's pods can reach the server in the target's kubeconfig.",
@@ -41,8 +43,13 @@ def served_as_written(reason: str, problem: str, subject: str) -> Diagnosis:
         remedy = "List the hardware only once, so that two pods cannot be allocated it at the same time."
         return warning("DeviceOverlap", problem, remedy, subject)
     if reason == FIELD_HAS_NO_EFFECT:
-        remedy = "Write permissions: r for a device file, and readOnly: true for a mounted file or directory."
+        remedy = "Write permissions: r or owner for a device file, and readOnly: true or mountPropagation for a mount."
         return warning("FieldHasNoEffect", problem, remedy, subject)
+    if reason == CDI_UNAVAILABLE:
+        remedy = "Change the runtime as the message says, or do without owner, mountPropagation and api: DRA."
+        return error("CDIUnavailable", problem, remedy, subject)
+    if reason == names.NO_EXTENDED_RESOURCE:
+        return note("ExtendedResourceUnavailable", problem, "Pods with a ResourceClaim need no change.", subject)
     if reason == names.NOT_ADOPTED:
         return warning("PodsNotAdopted", problem, "Turn that API on, or remove scheduling.adoptPods.", subject)
     return warning(reason, problem, "Fix what the message names.", subject)

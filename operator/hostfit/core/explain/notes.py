@@ -6,6 +6,7 @@ from hostfit.api.names import DEFAULT_SCHEDULER, SCHEDULER_NAME
 from hostfit.api.text import some
 from hostfit.core import stock
 from hostfit.core.explain.claims import ReplicaPlans
+from hostfit.core.explain.dra import NO_HINT
 from hostfit.core.explain.nodes import ClusterSnapshot, NodeVerdict, Placer, replicas_that_fit
 from hostfit.core.explain.replicas import Forecast
 from hostfit.core.explain.rollouts import WorkloadContext, needs_spare_room, surges_on_each_node
@@ -26,6 +27,8 @@ def notes_on(
     yield from update_notes(cluster, subject, around, forecast.plans, forecast.remaining)
     yield from placer_notes(subject, forecast.verdicts)
     yield from unjudged_notes(cluster, subject, around, forecast.plans, forbidden)
+    if subject.view.spec.resource_claims and subject.pod.facts.demand.peak.cpus:
+        yield f"its claims' devices and its CPUs may end up in different zones. {NO_HINT}"
     if not forecast.fits:
         yield from preemption_notes(cluster, subject, forecast.verdicts)
 

@@ -51,6 +51,15 @@ class Grant(NamedTuple):
     group: int | None = None
     folder: "Grant | None" = None
     """The directory under /dev through which the file is granted, if there is one."""
+    user: int = 0
+    mode: int = 0o600
+    container_owns: bool = False
+    propagates: bool = False
+    """This and `container_owns` are as the entry has them, even if they do not apply to this kind of file."""
+
+    @property
+    def needs_cdi(self) -> bool:
+        return self.container_owns if self.is_device_node else self.propagates
 
     @property
     def is_companion(self) -> bool:
@@ -69,6 +78,8 @@ class Device:
     mode: int | None = None
     group: int | None = None
     usb: str | None = None
+    usb_parent: UsbParent | None = None
+    usb_subsystem: str | None = None
 
     @property
     def healthy(self) -> bool:

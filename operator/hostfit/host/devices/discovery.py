@@ -178,12 +178,26 @@ class _EntryScan:
             mode=stat.S_IMODE(status.st_mode),
             group=status.st_gid,
             usb=printable(str(unit.hardware)) if unit.hardware else None,
+            usb_parent=unit.hardware.as_parent if unit.hardware else None,
+            usb_subsystem=self._usb_subsystem(first.real) if unit.hardware else None,
         )
+
+    def _usb_subsystem(self, real: str) -> str:
+        if self._entry.usb:
+            return self._entry.usb.subsystem or "usb"
+        return usb.subsystem_of(self._sysfs, self._sysfs_folder(real) or "")
 
     def _grants(self, slot: str, match: Match, placement: str | None, permissions: str, read_only: bool) -> list[Grant]:
         container_path = _placed(placement, match.path)
         wanted = Grant(
-            slot, match.real, container_path, is_device_node=False, permissions=permissions, read_only=read_only
+            slot,
+            match.real,
+            container_path,
+            is_device_node=False,
+            permissions=permissions,
+            read_only=read_only,
+            container_owns=self._entry.owner == "Container",
+            propagates=self._entry.mount_propagation == "HostToContainer",
         )
         grants = list(islice(grants_for(self._root, wanted, self._identifier.identify), MAX_MATCHES + 1))
         if len(grants) > MAX_MATCHES:

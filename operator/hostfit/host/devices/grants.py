@@ -32,7 +32,9 @@ def grants_for(root: HostRoot, wanted: Grant, identify: Identify = lambda *_: Ha
     """Decides which kind of grant a path needs, and expands a directory under /dev into its members."""
     real = wanted.host_path
     status = os.lstat(root.inside(real))
-    found = wanted._replace(hardware=identify(real, status), group=status.st_gid)
+    found = wanted._replace(
+        hardware=identify(real, status), user=status.st_uid, group=status.st_gid, mode=stat.S_IMODE(status.st_mode)
+    )
     if not (stat.S_ISDIR(status.st_mode) and in_dev(real)):
         yield found._replace(is_device_node=is_device_node(status.st_mode))
         return

@@ -7,7 +7,7 @@ from functools import cached_property
 
 from hostfit.host.block.sysfs import FROM_SERIAL, BlockDevices
 from hostfit.host.devices import usb
-from hostfit.host.devices.device import Hardware, UsbParent
+from hostfit.host.devices.device import Hardware
 from hostfit.host.devices.grants import in_dev, is_device_node
 from hostfit.host.devices.usb_names import UsbNames
 from hostfit.host.fs.birth_time import birth_of
@@ -15,7 +15,7 @@ from hostfit.host.fs.root import HostRoot
 
 # These are null, zero, full, random, urandom, tty, ptmx, tun, fuse and kvm. Each process that opens one gets its own
 # instance, so two device nodes with such a number share nothing.
-_STATELESS = frozenset({"1:3", "1:5", "1:7", "1:8", "1:9", "5:0", "5:2", "10:200", "10:229", "10:232"})
+STATELESS = frozenset({"1:3", "1:5", "1:7", "1:8", "1:9", "5:0", "5:2", "10:200", "10:229", "10:232"})
 
 
 def _inode(local: str, status: os.stat_result) -> str:
@@ -53,7 +53,7 @@ class Identifier:
         inode = _inode(self._blocks.root.inside(real), status)
         number = f"{os.major(status.st_rdev)}:{os.minor(status.st_rdev)}"
         is_block = stat.S_ISBLK(status.st_mode)
-        if not is_device_node(status.st_mode) or (not is_block and number in _STATELESS and not self._is_usb(status)):
+        if not is_device_node(status.st_mode) or (not is_block and number in STATELESS and not self._is_usb(status)):
             return Hardware(inode)
         number = f"{'block' if is_block else 'char'}:{number}"
         if not (sysfs_dir := self._blocks.folder_of(status)):
@@ -73,9 +73,7 @@ class Identifier:
     def on_usb(self, hardware: Hardware, usb_device: usb.UsbDevice, slot: str | None) -> Hardware:
         """Adds a device node's position in its USB device. The raw node represents the whole USB device."""
         whole = self._usb_name(usb_device)
-        hardware = hardware._replace(
-            stick=UsbParent(usb_device.port, f"{usb_device.vendor}:{usb_device.product}", usb_device.serial)
-        )
+        hardware = hardware._replace(stick=usb_device.as_parent)
         if slot == usb.RAW:
             return hardware._replace(identity=whole)
         return hardware._replace(identity=slot and f"{whole} {slot}", within=(whole,))

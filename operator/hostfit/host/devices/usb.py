@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from hostfit.api.hostpathdevice import UsbSelector
+from hostfit.host.devices.device import UsbParent
 from hostfit.host.fs.globs import names_in, natural
 from hostfit.host.sysfs import Sysfs, ancestors
 
@@ -26,6 +27,10 @@ class UsbDevice(NamedTuple):
     @property
     def port(self) -> str:
         return posixpath.basename(self.folder)
+
+    @property
+    def as_parent(self) -> UsbParent:
+        return UsbParent(self.port, f"{self.vendor}:{self.product}", self.serial)
 
     def __str__(self) -> str:
         serial = f" serial {self.serial[:64]!r}" if self.serial else ""
@@ -97,7 +102,7 @@ def _walk(sysfs: Sysfs, directory: str, depth: int) -> Iterator[tuple[str, str]]
     try:
         entries = list(os.scandir(sysfs.root.inside(directory)))
         if path := node_path(sysfs, directory):
-            yield path.removeprefix("/dev/"), _subsystem(sysfs, directory)
+            yield path.removeprefix("/dev/"), subsystem_of(sysfs, directory)
     except OSError:
         return
     for entry in entries:
@@ -105,7 +110,7 @@ def _walk(sysfs: Sysfs, directory: str, depth: int) -> Iterator[tuple[str, str]]
             yield from _walk(sysfs, f"{directory}/{entry.name}", depth - 1)
 
 
-def _subsystem(sysfs: Sysfs, directory: str) -> str:
+def subsystem_of(sysfs: Sysfs, directory: str) -> str:
     try:
         return posixpath.basename(os.readlink(sysfs.root.inside(f"{directory}/subsystem")))
     except OSError:

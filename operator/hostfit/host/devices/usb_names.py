@@ -33,7 +33,8 @@ class UsbNames:
     The first device is remembered, so it keeps its name when a second arrives.
     """
 
-    def __init__(self, path: str) -> None:
+    def __init__(self, path: str, *, read_only: bool = False) -> None:
+        self._read_only = read_only
         self._path = path
         self._lock = threading.Lock()
         try:
@@ -70,6 +71,8 @@ class UsbNames:
                 self._save()
 
     def _save(self) -> None:
+        if self._read_only:
+            return
         try:
             write_atomically(self._path, msgspec.json.encode(_File(1, self._serials)))
         except OSError as error:

@@ -41,6 +41,8 @@ class Checkpoints:
     """Every resource that the device manager knows, even one without devices."""
     memory_groups: Mapping[int, tuple[int, ...]] = field(default_factory=dict)
     """For each zone, the zones that its memory was last assigned together with."""
+    device_containers: Mapping[str, dict[tuple[str, str], set[str]]] = field(default_factory=dict)
+    """The containers that have each device, by pod UID, and then by resource name and device ID."""
 
 
 class ManagerState(msgspec.Struct, rename="camel"):
@@ -76,6 +78,7 @@ class _DeviceEntry(msgspec.Struct):
     pod: str = msgspec.field(name="PodUID")
     resource: str = msgspec.field(name="ResourceName")
     by_zone: dict[int, list[str]] = msgspec.field(name="DeviceIDs")
+    container: str = msgspec.field(name="ContainerName", default="")
 
 
 class _DeviceData(msgspec.Struct):
@@ -116,11 +119,13 @@ def read_checkpoints(root: HostRoot, kubelet_root: str, device_plugin_dir: str) 
     device = _read(root, device_plugin_dir, "kubelet_internal_checkpoint", _DeviceFile, _decode_devices).data
 
     devices: dict[str, dict[str, dict[str, set[int]]]] = {}
+    containers: dict[str, dict[tuple[str, str], set[str]]] = {}
     for entry in device.entries or ():
         held = devices.setdefault(entry.pod, {}).setdefault(entry.resource, {})
         for zone, names in entry.by_zone.items():
             for name in names:
                 held.setdefault(name, set()).update([zone] if zone >= 0 else [])
+                containers.setdefault(entry.pod, {}).setdefault((entry.resource, name), set()).add(entry.container)
     try:
         cpus = {pod: frozenset().union(*map(parse_cpuset, own.values())) for pod, own in cpu.entries.items()}
     except ValueError as error:
@@ -136,4 +141,14 @@ def read_checkpoints(root: HostRoot, kubelet_root: str, device_plugin_dir: str) 
         },
         resources=frozenset(device.registered or ()),
         memory_groups={zone: tuple(sorted(state.cells or ())) for zone, state in (memory.machine_state or {}).items()},
+        device_containers=containers,
     )
+
+
+def has_claim(root: HostRoot, kubelet_root: str, uid: str) -> bool:
+    """Whether the kubelet still has to unprepare this ResourceClaim. In doubt, it has."""
+    try:
+        with open(root.local(posixpath.join(kubelet_root, "dra_manager_state")), "rb") as file:
+            return uid.encode() in file.read()
+    except OSError as error:
+        return not isinstance(error, FileNotFoundError)

@@ -94,6 +94,16 @@ def certificate_paths(root: HostRoot, kubelet_root: str) -> list[str]:
     return [f"{directory}/kubelet.crt" for directory in dict.fromkeys(directories)]
 
 
+def runtime_socket(root: HostRoot, kubelet_root: str) -> str | None:
+    """The path of the container runtime's socket, if the kubelet's flags or files name one."""
+    with contextlib.suppress(_Unknown):
+        kubelet = _the_kubelet(root, kubelet_root)
+        endpoint = kubelet.value("--container-runtime-endpoint")
+        endpoint = endpoint or _running_config(root, kubelet).get("containerRuntimeEndpoint")
+        return endpoint.removeprefix("unix://") if isinstance(endpoint, str) else None
+    return None
+
+
 def _proven_policies(root: HostRoot, kubelet_root: str) -> dict[str, str]:
     # The kubelet refuses to start with a policy other than the one in its state file.
     proven = {}

@@ -1,0 +1,1 @@
+"""Delivers devices through the Container Device Interface, where the device plugin API alone cannot."""

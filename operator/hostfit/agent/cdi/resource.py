@@ -1,0 +1,76 @@
+"""Keeps the CDI specs of one resource's holders pointing at their hardware, as the links do for other holders."""
+
+import logging
+from collections.abc import Callable, Iterable, Mapping
+
+from hostfit.agent.cdi.node import NodeCdi
+from hostfit.agent.cdi.specs import KIND, CdiDevice, spec_of
+from hostfit.agent.devices.inventory import DeviceInventory, Withheld
+from hostfit.agent.state.links import Links
+from hostfit.api.resourcereport import CDI_UNAVAILABLE
+from hostfit.host.devices.device import Device, Grant, device_of, digest
+
+log = logging.getLogger(__name__)
+
+
+def name_of(resource: str, shares: Iterable[str], claim: str | None = None) -> str:
+    """Without a claim it depends only on what PreStartContainer is told."""
+    return f"{digest(resource)}-{digest(' '.join([claim or '', *sorted(shares)]))}"
+
+
+def qualified(name: str) -> str:
+    return f"{KIND}={name}"
+
+
+class ResourceCdi:
+    def __init__(self, inventory: DeviceInventory, links: Links, node: NodeCdi) -> None:
+        self._inventory = inventory
+        self._links = links
+        self.node = node
+
+    @property
+    def is_needed(self) -> bool:
+        assignment = self._inventory.assignment
+        asks = (one.owner == "Container" or one.mount_propagation == "HostToContainer" for one in assignment.devices)
+        return assignment.uses_dra or any(asks) or bool(self._own)
+
+    def why_withheld(self, device: Device) -> Withheld | None:
+        if self.node.problem and (self._inventory.assignment.uses_dra or any(one.needs_cdi for one in device.grants)):
+            return Withheld(CDI_UNAVAILABLE, f"is withheld because {self.node.problem}")
+        return None
+
+    def add(self, device: CdiDevice) -> str:
+        """Returns the device's name. Raises OSError."""
+        name = name_of(device.resource, device.shares, device.claim)
+        self.node.put(name, device)
+        self.write(name)
+        return name
+
+    def write(self, name: str, grants: Mapping[str, Grant] | None = None) -> None:
+        """Raises OSError."""
+        device = self.node.devices.items[name]
+        parts = {one: self._inventory.parts_for(one) for one in map(device_of, device.shares)}
+        is_whole = all(parts.values())
+        spec = spec_of(name, device, parts, grants or self._grants(), self._links.path_of) if is_whole else None
+        self.node.write_spec(name, spec)
+
+    def follow(self, may_start: Callable[[CdiDevice], bool]) -> None:
+        """Brings every spec up to date."""
+        own = self._own
+        grants = self._grants() if own else {}
+        for name, device in own.items():
+            try:
+                if may_start(device):
+                    self.write(name, grants)
+                else:
+                    self.node.write_spec(name, None)
+            except OSError as error:
+                log.error("cannot update the CDI spec of %s: %s", self._inventory.resource_name, error)
+
+    @property
+    def _own(self) -> dict[str, CdiDevice]:
+        resource = self._inventory.resource_name
+        return {name: device for name, device in self.node.devices.items.items() if device.resource == resource}
+
+    def _grants(self) -> dict[str, Grant]:
+        return {grant.host_path: grant for device in self._inventory.matched for grant in device.grants}

@@ -1,0 +1,1 @@
+"""The DeviceClass of each HostPathDevice that uses DRA."""
