@@ -4,6 +4,7 @@ kind: HostPathDevice
 metadata:
   name: studio
 spec:
+  api: DevicePlugin
   resourceName: example.com/studio
   nodeSelector:
     matchLabels: {example.com/site: studio}
@@ -16,6 +17,7 @@ spec:
       shares: 2
     - usb: {vendor: "0403", product: "6001", serial: "0042", port: "2-1.3", subsystem: tty}
       containerPath: /dev/lights
+      owner: Container
     - path: /dev/snd/pcmC*D0p
       with:
         - {path: /dev/snd/controlC*, match: Paired, permissions: rw}
@@ -23,6 +25,7 @@ spec:
     - path: /mnt/footage
       type: MountPoint
       readOnly: true
+      mountPropagation: HostToContainer
       numaNode: 0
       shares: 20
   env: {STUDIO: north}

@@ -1,4 +1,4 @@
-"""The `devices` suite: the agent's answers beside generic-device-plugin's, and then its footprint."""
+"""The `devices` suite: the agent's answers beside the peer's and a bare plugin's, and then its footprint."""
 
 import contextlib
 import os
@@ -9,11 +9,11 @@ from statistics import median
 
 from hostfit.rpc import deviceplugin_pb2 as wire
 from tests.bench.footprint import measure_footprint
-from tests.bench.plugins import generic_device_plugin, hostfit_agent, plug, refusing_port
-from tests.bench.table import Row, TimesFaster, TimesPeer
+from tests.bench.plugins import bare_grpcio_plugin, generic_device_plugin, hostfit_agent, plug, refusing_port
+from tests.bench.table import Row, TimesFaster, TimesFloor
 from tests.lab.shell import LabError, step
 
-STARTS = 9
+STARTS = 15
 NEW_DEVICES = 20
 RESTARTS = 5
 ALLOCATIONS = 2000
@@ -42,21 +42,26 @@ def measure_answers(peer_program):
         plugins = [hostfit_agent(folder / "hostfit", pattern, refusing_port(cleanup))]
         if peer_program:
             plugins.append(generic_device_plugin(folder / "peer", pattern, peer_program))
-        for plugin in plugins:
+        with_floor = [bare_grpcio_plugin(folder / "floor"), *plugins]
+        for plugin in with_floor:
             cleanup.callback(plugin.stop)
-
-        starts = _in_turns(plugins, STARTS, _start)
-        for plugin in plugins:
             plugin.start()
         time.sleep(SETTLE_SECONDS)
-        yield _row("New device to updated list", TimesFaster(40), _new_devices(plugins, folder / "dev"))
-        yield _row("Kubelet restart to first list", TimesFaster(20), _in_turns(plugins, RESTARTS, _restart_kubelet))
-        yield _row("`Allocate` round trip", TimesPeer(1.5), _in_turns(plugins, ALLOCATIONS, _allocate))
-        yield _row("Start to first list, API server down", TimesPeer(8), starts)
+        yield _row("New device to updated list", TimesFaster(300), _new_devices(plugins, folder / "dev"))
+        yield _row("Kubelet restart to first list", TimesFaster(150), _in_turns(plugins, RESTARTS, _restart_kubelet))
+        yield _row_over_floor("`Allocate` round trip", 1.1, _in_turns(with_floor, ALLOCATIONS, _allocate))
+        for plugin in with_floor:
+            plugin.stop()
+        yield _row_over_floor("Start to first list, API server down", 1.5, _in_turns(with_floor, STARTS, _start))
 
 
 def _row(measure, target, samples):
     return Row(measure, "ms", target, *(1000 * median(seconds) for seconds in samples))
+
+
+def _row_over_floor(measure, factor, samples):
+    floor, *others = samples
+    return _row(measure, TimesFloor(factor, 1000 * median(floor)), others)
 
 
 def _in_turns(plugins, count, sample):

@@ -1,4 +1,4 @@
-"""hostfit's agent and generic-device-plugin as plain processes, each with a Kubelet and one resource."""
+"""hostfit's agent, generic-device-plugin and the floor as plain processes, each with a Kubelet and one resource."""
 
 import json
 import os
@@ -7,6 +7,7 @@ import stat
 import subprocess
 import sys
 import time
+from pathlib import Path
 
 from hostfit.api.topologystatus import Assignment
 from hostfit.controller.workloads.agent import LEAN_PYTHON
@@ -74,16 +75,29 @@ def hostfit_agent(folder, pattern, api_port):
         "users": [{"name": "down", "user": {"token": "unused"}}],
     }
     write(folder / "kubeconfig", json.dumps(kubeconfig))
-    command = [
-        *(sys.executable, "-m", "hostfit", "agent", "--node=bench", "--host-root=/", "--port=0"),
-        f"--kubelet-root={folder}",
-        f"--device-plugin-dir={folder}/plugins",
-        f"--state-dir={folder}/state",
-        f"--podresources-socket={folder}/podresources.sock",
-        f"--kubeconfig={folder}/kubeconfig",
-    ]
-    environment = {"MALLOC_ARENA_MAX": "1", "PYTHONPATH": os.environ.get("PYTHONPATH", ""), **LEAN_PYTHON}
-    return Plugin(folder, command, environment)
+    # As in its pod, the settings are variables.
+    settings = {
+        "NODE": "bench",
+        "PORT": "0",
+        "KUBELET_ROOT": str(folder),
+        "DEVICE_PLUGIN_DIR": f"{folder}/plugins",
+        "STATE_DIR": f"{folder}/state",
+        "PODRESOURCES_SOCKET": f"{folder}/podresources.sock",
+    }
+    environment = {f"HOSTFIT_{name}": value for name, value in settings.items()} | {
+        "KUBECONFIG": f"{folder}/kubeconfig"
+    }
+    return Plugin(folder, [sys.executable, "-m", "hostfit", "agent"], environment | _python_settings())
+
+
+def bare_grpcio_plugin(folder):
+    return Plugin(
+        folder, [sys.executable, Path(__file__).with_name("floor.py"), folder / "plugins"], _python_settings()
+    )
+
+
+def _python_settings():
+    return {"MALLOC_ARENA_MAX": "1", "PYTHONPATH": os.environ.get("PYTHONPATH", ""), **LEAN_PYTHON}
 
 
 def generic_device_plugin(folder, pattern, program):

@@ -37,6 +37,20 @@ class TimesPeer:
 
 
 @dataclass(frozen=True)
+class TimesFloor:
+    """The floor is the least that any program on the same libraries takes."""
+
+    factor: float
+    floor: float
+
+    def describe(self, unit):
+        return f"at most {self.factor:g} times the floor's {_number(self.floor)} {unit}"
+
+    def judge(self, ours, peer):
+        return ours <= self.floor * self.factor, f"{_number(ours / self.floor)} times"
+
+
+@dataclass(frozen=True)
 class ShareOfPeer:
     """For rates, where more is better."""
 
@@ -53,7 +67,7 @@ class ShareOfPeer:
 class Row:
     measure: str
     unit: str
-    target: AtMost | TimesFaster | TimesPeer | ShareOfPeer | None
+    target: AtMost | TimesFaster | TimesPeer | TimesFloor | ShareOfPeer | None
     hostfit: float
     peer: float | None = None
 

@@ -73,8 +73,10 @@ def pytest_runtest_makereport(item):
 
 
 @pytest.fixture
-def kit(lab):
+def kit(lab, request):
     """Helpers for one test, which starts with a live agent on each node. What it made is removed after it."""
+    if request.node.get_closest_marker("needs_dra") and kubernetes.minor() < 34:
+        pytest.skip("Kubernetes has DRA from 1.34")
     kit = Kit(lab)
     kit.clear()
     kit.keep_agents()
@@ -93,9 +95,3 @@ def there(east, kit):
     east.mend()
     kit.clear()
     there.clear()
-
-
-@pytest.fixture
-def has_dra(lab):
-    if kubernetes.minor() < 34:
-        pytest.skip("Kubernetes has DRA from 1.34")

@@ -8,7 +8,7 @@ from tests.e2e.kit import pod
 from tests.lab import kubernetes
 from tests.lab.shell import wait_for
 
-needs_dra = pytest.mark.usefixtures("has_dra")
+needs_dra = pytest.mark.needs_dra
 APIS = ["DevicePlugin", pytest.param("DRA", marks=needs_dra)]
 UNTIL_STOPPED = "until [ -e /dev/shm/stop ]; do sleep 0.1; done; rm /dev/shm/stop"
 

@@ -42,7 +42,8 @@ def test_a_restricted_pod_owns_its_device_and_sees_later_mounts(lab, kit, api):
 
     owners = "/dev/mine 1000:2000 660\n/dev/theirs 0:20 660\n/dev/cards/0 1000:2000 660\n"
     assert kit.exec("user", OWNERS) == owners
-    assert kit.exec("user", "head -c 2 /dev/mine | wc -c; cat /dev/theirs 2>&1 || true").split()[::5] == ["2", "denied"]
+    assert kit.exec("user", "head -c 2 /dev/mine | wc -c").strip() == "2"
+    assert "Permission denied" in kit.exec("user", "head -c 2 /dev/theirs 2>&1 || true")
     assert kit.exec("user", "echo $A $B $HOSTFIT_DEVICES_HOSTFIT_IO_MINE") == "1 own /dev/mine\n"
     assert node.sh("stat -c '%u:%g %a' /dev/mine").stdout == "0:20 660\n"
     kit.later(node.sh, "umount /mnt/media/disk")

@@ -124,6 +124,11 @@ def test_claims_survive_restarts_of_the_agent_and_the_kubelet_and_a_reboot(lab, 
 
     # Unlike a device plugin's pod, this one waits for the agent.
     node.reboot(before_kubelet=plug.replace("1 5", "1 7"))
+    wait_published(lab, name, A)
+    # The kubelet tried before the agent ran. An edit has it try again now, and not in a minute.
+    wait_for("the agent", lambda: node.sh("ls /run/cdi/hostfit.io-*", check=False).stdout)
+    kit.wait_condition("hpd", "radios")
+    lab.patch("Pod", "holder", {"metadata": {"labels": {"edited": "yes"}}})
     wait_for("the pod to run again", lambda: kit.exec("holder", NUMBER) == "1:7\n", 90, ignore=[Exception])
     wait_for("its holder", lambda: kit.report(name, "radios")["devices"][0]["holders"] == ["default/holder"])
     lab.delete("Pod", "holder", grace=1)

@@ -1,5 +1,6 @@
 """The API server takes every example of the manual."""
 
+from tests.lab import kubernetes
 from tests.lab.api import ApiError
 from tests.manual import examples
 
@@ -10,8 +11,9 @@ FOREIGN = ("fluxcd.io/", "argoproj.io/", "monitoring.coreos.com/", ".config.k8s.
 def test_every_example_passes_a_strict_dry_run(lab):
     namespaces = {item["metadata"]["name"] for item in lab.list("Namespace")}
     refusals, passed = [], set()
+    unserved = FOREIGN if kubernetes.minor() >= 34 else (*FOREIGN, "resource.k8s.io/")
     for place, item in examples():
-        if any(group in item["apiVersion"] for group in FOREIGN):
+        if any(group in item["apiVersion"] for group in unserved):
             continue
         if item["metadata"].get("namespace", "default") not in namespaces:
             item["metadata"]["namespace"] = "default"

@@ -59,9 +59,9 @@ def test_a_replug_is_a_loss_until_the_container_restarts(lab, kit, api):
     node = kit.scratch("node-1", STICK)
     node.sh(PLUG)
     evicts = {"action": "Evict", "after": "3s"}
-    kit.ready(device("stick", {"path": STICK, "shares": 3}, node=node.name, api=api, onLoss=evicts))
-    kit.start(holder(kit, api, "bare", "stick", UNTIL_STOPPED, restartPolicy="Always"))
-    lab.apply(deployment(holder(kit, api, "owned", "stick")))
+    kit.ready(device("replugs", {"path": STICK, "shares": 3}, node=node.name, api=api, onLoss=evicts))
+    kit.start(holder(kit, api, "bare", "replugs", UNTIL_STOPPED, restartPolicy="Always"))
+    lab.apply(deployment(holder(kit, api, "owned", "replugs")))
     (owned,) = wait_for("the replica", lambda: replicas(lab, "owned", "Running"))
 
     # The agent never sees the device absent, and the new node has the name and number of the old.
@@ -76,10 +76,10 @@ def test_a_replug_is_a_loss_until_the_container_restarts(lab, kit, api):
     )
 
     kit.restart(kit.agents()[node.name])
-    wait_for("only the bare pod", lambda: lost(kit, node.name, "stick") == {"bare": "Replugged"})
+    wait_for("only the bare pod", lambda: lost(kit, node.name, "replugs") == {"bare": "Replugged"})
     assert "was replugged" in kit.hostfit("doctor", check=False).stdout
     restart_container(kit, "bare")
-    wait_for("no loss", lambda: lost(kit, node.name, "stick") == {})
+    wait_for("no loss", lambda: lost(kit, node.name, "replugs") == {})
 
 
 @pytest.mark.made_up_hardware

@@ -67,7 +67,7 @@ def test_the_tutorial_works_as_written(empty_lab):
             output = shell(commands)
         else:
             # These commands only read, and a node's report may lag a moment behind the step before.
-            output = wait_for(f"the page's output of {commands}", partial(prints, commands, shown), timeout=10)
+            output = wait_for(f"the page's output of {commands}", partial(prints, commands, shown), timeout=20)
         print(f"$ {commands}{output}")  # With `pytest -s`, this is the text for updating the page.
 
     wait_for("the clean-up to leave nothing", partial(only_the_install_is_left, empty_lab))

@@ -2,8 +2,12 @@
 
 import os
 import shutil
+import time
 from collections import Counter
+from datetime import UTC, datetime
 from types import SimpleNamespace
+
+import msgspec
 
 from hostfit.agent.context import AgentContext
 from hostfit.agent.deviceplugin import allocate
@@ -13,6 +17,7 @@ from hostfit.agent.kubelet.allocations import Holder, KubeletAllocations, PodAll
 from hostfit.agent.options import AgentOptions
 from hostfit.agent.report.build import resource_report
 from hostfit.agent.state.links import remove_links_except
+from hostfit.api.node_pod import NodePod
 from hostfit.api.topologystatus import Assignment
 from hostfit.host.devices.discovery import scan_entry
 from hostfit.host.fs.root import HostRoot
@@ -37,12 +42,24 @@ class World:
         monkeypatch.setattr(allocate, "PENDING_SECONDS", 0)
         monkeypatch.setattr(os, "fsync", lambda _: None)
         self.root, self.state, self.run = root, root / "var/lib/hostfit", root / "run/hostfit"
-        for folder in (self.state, self.run, root / "dev", root / "trash"):
+        self.cdi = root / "run/cdi"
+        for folder in (self.state, self.run, self.cdi, root / "dev", root / "trash"):
             folder.mkdir(parents=True)
         self.options = AgentOptions(
-            "n", None, "", str(root), "/k", "/p", str(self.state), 0, podresources_socket=str(self.run / "p.sock")
+            "n",
+            None,
+            "",
+            str(root),
+            "/k",
+            "/p",
+            str(self.state),
+            0,
+            podresources_socket=str(self.run / "p.sock"),
+            cdi_dir=str(self.cdi),
         )
         self.entries, self.pods, self.parts = {}, {}, None
+        self.api, self.claiming = None, set()
+        """The API of all resources, and the pods that each have a ResourceClaim of their own name."""
         self.restart_agent()
 
     def make(self, *files):
@@ -69,11 +86,14 @@ class World:
     def restart_agent(self, *, reboot=False):
         self.close()
         if reboot:
-            shutil.rmtree(self.run)
-            self.run.mkdir()
+            for folder in (self.run, self.cdi):
+                shutil.rmtree(folder)
+                folder.mkdir()
             for link in self.state.glob("*links/*/*/*"):
                 os.utime(link, (0, 0), follow_symlinks=False)
         self.parts, self.served = AgentContext(self.options), {}
+        self.parts.cdi.problem = None
+        self.parts.claims.listeners.append(lambda: [resource.books_changed() for resource in self.served.values()])
         self.apply()
         self._write_allocations()
 
@@ -84,11 +104,14 @@ class World:
         hardware.want([f"a.io/{name}" for name in self.entries])
         for name, found in self.entries.items():
             devices = [{"path": entry} if isinstance(entry, str) else entry for entry in found]
-            assignment = Assignment(name=name, uid=name, generation=1, resource_name=f"a.io/{name}", devices=devices)
+            assignment = Assignment(
+                name=name, uid=name, generation=1, resource_name=f"a.io/{name}", devices=devices, api=self.api
+            )
             if name in self.served:
                 self.served[name].configure(assignment)
             else:
                 self.served[name] = ServedResource(assignment, self.parts, lambda: None)
+                self.served[name].is_live = True
         for name in self.served.keys() - self.entries.keys():
             hardware.leave(self.served.pop(name).inventory)
         remove_links_except(str(self.state), [f"a.io/{name}" for name in self.entries])
@@ -111,9 +134,24 @@ class World:
             holdings, frozenset(), {}, {}, Counter(), {}, Counter(), frozenset(), frozenset()
         )
         keeper.knows_pods = True
+        self.write_pods()
         for listener in (*keeper.listeners, *(resource.books_changed for resource in self.served.values())):
             listener()
         self.parts.hardware._reconcile()
+
+    def write_pods(self):
+        def view(name, run):
+            claims = [{"name": "it", "resourceClaimName": name}] if name in self.claiming else []
+            spec = {"containers": [{"name": "main", "resources": {"claims": claims}}], "resourceClaims": claims}
+            status = {"containerStatuses": [{"name": "main", **run}]}
+            item = {"metadata": {"namespace": "ns", "name": name, "uid": name}, "spec": spec, "status": status}
+            return msgspec.convert(item, NodePod)
+
+        runs = {name: {} for name in self.claiming} | {name: pod.run for name, pod in self.pods.items()}
+        self.parts.keeper.pods = {f"ns/{name}": view(name, run) for name, run in runs.items()}
+        self.parts.claims.pods_changed()
+        for resource in self.served.values():
+            resource.pods_changed()
 
     def free(self, resource):
         held = {pod.share for pod in self.pods.values() if pod.resource == resource}
@@ -126,7 +164,7 @@ class World:
             return None
         share = choose(free)
         answer = self.served[resource].allocator.allocate([share])
-        self.pods[name] = SimpleNamespace(resource=resource, share=share, answer=answer)
+        self.pods[name] = SimpleNamespace(resource=resource, share=share, answer=answer, run={})
         self._write_allocations()
         return self.start(name)
 
@@ -134,6 +172,9 @@ class World:
         """Starts the pod's container, and returns the node's files that it gets."""
         pod = self.pods[name]
         self.served[pod.resource].allocator.before_start([pod.share])
+        started = datetime.fromtimestamp(int(time.time()), UTC)
+        pod.run = {"containerID": os.urandom(8).hex(), "state": {"running": {"startedAt": started}}}
+        self.write_pods()
         self.parts.hardware._reconcile()
         return sorted(os.readlink(spec.host_path) for spec in (*pod.answer.devices, *pod.answer.mounts))
 
@@ -142,4 +183,4 @@ class World:
         self._write_allocations()
 
     def report(self, name):
-        return resource_report(self.served[name].inventory, self.served[name].plugin, holders_known=True)
+        return resource_report(self.served[name].inventory, self.served[name].registration, holders_known=True)

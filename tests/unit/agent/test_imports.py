@@ -11,9 +11,17 @@ def imported_by(module):
     return set(subprocess.check_output([sys.executable, "-c", script], text=True).split())
 
 
-def test_the_agent_starts_without_the_api_client():
-    assert imported_by("hostfit.agent.main") & {"aiohttp", "prometheus_client", *NEVER} == set()
+def test_the_agent_sends_its_saved_lists_without_the_models():
+    assert imported_by("hostfit.agent.main") & {"pydantic", "hostfit.host", "hostfit.agent.devices"} == set()
+
+
+def test_the_agent_serves_devices_without_the_api_client():
+    assert imported_by("hostfit.agent.deviceplugin.manager") & {"aiohttp", "prometheus_client", *NEVER} == set()
 
 
 def test_the_running_agent_loads_neither_the_operator_nor_the_scheduler():
     assert imported_by("hostfit.agent.apiserver") & set(NEVER) == set()
+
+
+def test_dra_and_the_runtimes_client_are_loaded_only_when_a_resource_needs_them():
+    assert imported_by("hostfit.agent.apiserver") & {"hostfit.agent.dra", "hostfit.rpc.cri_pb2"} == set()

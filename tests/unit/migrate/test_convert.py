@@ -169,3 +169,13 @@ def test_regexes_are_gos(regex, matched):
 def test_a_regex_that_go_refuses_is_refused(regex):
     with pytest.raises(HostfitError, match=r"f:1: .*valid regex"):
         specs(json.dumps([{"devicematch": regex, "nummaxdevices": 1}]), listing=["a"])
+
+
+@pytest.mark.parametrize(
+    ("given", "kept"), [("None", None), ("HostToContainer", "HostToContainer"), ("Bidirectional", "HostToContainer")]
+)
+def test_mount_propagation_is_carried_over(given, kept):
+    config = (
+        f"resourceName: a.io/x\nhostPath: {{path: /mnt}}\nvolumeMount: {{mountPath: /m, mountPropagation: {given}}}"
+    )
+    assert specs(f"{config}\nnumDevices: 1")["a.io/x"]["devices"][0].get("mountPropagation") == kept

@@ -109,7 +109,7 @@ class ServedResource:
             self._recovery.save()
 
     def pods_changed(self) -> None:
-        if self._replugs.judge(self._context.keeper.pods or {}):
+        if (pods := self._context.keeper.pods) is not None and self._replugs.judge(pods):
             self._on_change()
 
     def _scan_changed(self) -> None:
@@ -143,7 +143,7 @@ class ServedResource:
         if state == self._reviewed:
             return
         self._reviewed = state
-        self._replugs.notice(parts.keeper.pods or {})
+        self._replugs.notice()
         self.pods_changed()
         try:
             self._links.aim_all(lambda name: {link: part.path for link, part in inventory.parts_for(name).items()})

@@ -7,6 +7,7 @@ replug, however quick it was, and even if the agent was down.
 from collections.abc import Callable, Iterable, Iterator, Mapping
 
 import msgspec
+from msgspec.structs import replace
 
 from hostfit.agent.devices.allocation_records import AllocationRecord, StillThere
 from hostfit.agent.devices.footprints import GrantedFile
@@ -21,13 +22,16 @@ class Replug(msgspec.Struct, frozen=True):
     nodes: dict[str, GrantedFile]
     """The device nodes since then, by link."""
     at: float
-    running: frozenset[str]
-    """The IDs of the holders' containers that were known to run when the agent noticed."""
+    running: frozenset[str] | None = None
+    """The IDs of the containers that started earlier in the same second. It is None until the pods are known."""
+
+    def having_seen(self, pods: Iterable[NodePod]) -> "Replug":
+        running = (one for pod in pods for one in pod.running_containers)
+        return replace(self, running=frozenset(one.id for one in running if 0 <= self.at - one.started_at < 1))
 
     def has_cut_off(self, container: RunningContainer) -> bool:
         """A start is known only to the second. Within that second, it counts whether the container was seen running."""
-        started = container.started_at
-        return started + 1 <= self.at or (started <= self.at and container.id in self.running)
+        return container.started_at + 1 <= self.at or container.id in (self.running or ())
 
 
 def next_replug(
@@ -36,7 +40,6 @@ def next_replug(
     parts: Mapping[str, GrantedFile],
     still_there: StillThere,
     made_at: Callable[[str], float],
-    running: Iterable[RunningContainer],
 ) -> Replug | None:
     """Returns a new replug if one of `parts`, the files that a holder would get now, has replaced a device node."""
     # A file or directory that is replaced is no hardware that has failed its holder.
@@ -51,7 +54,7 @@ def next_replug(
     }
     if not back:
         return None
-    return Replug(known | back, max(made_at(new.path) for new in back.values()), frozenset(one.id for one in running))
+    return Replug(known | back, max(made_at(new.path) for new in back.values()))
 
 
 def running_with(use: ShareUse, pods: Mapping[str, NodePod]) -> Iterator[RunningContainer]:

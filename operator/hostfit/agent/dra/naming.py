@@ -21,7 +21,7 @@ def _label(resource_name: str) -> str:
     domain, _, name = resource_name.partition("/")
     if domain == GROUP and re.fullmatch("[a-z0-9]([-a-z0-9]*[a-z0-9])?", name):
         return name
-    return f"{re.sub('[^a-z0-9]', '', name.lower())[:40]}-{digest(resource_name)}"
+    return f"{re.sub('[^a-z0-9]', '', name.lower())[:40]}-{digest(resource_name)}".lstrip("-")
 
 
 def device_name(share: str) -> str:

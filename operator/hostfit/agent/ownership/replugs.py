@@ -29,7 +29,7 @@ class ReplugTracker:
         self._root = HostRoot(options.host_root)
         self._files = JsonFiles(Replug, os.path.join(options.run_dir, REPLUGS_DIR, digest(inventory.resource_name)))
 
-    def notice(self, pods: Mapping[str, NodePod]) -> None:
+    def notice(self) -> None:
         """Call it after each scan, before a grant can bring the allocation records up to date."""
         inventory, still_there = self._inventory, partial(is_still_there, self._root)
         in_use = {name: record for name, record in inventory.records.items() if record.in_use}
@@ -37,9 +37,8 @@ class ReplugTracker:
             with contextlib.suppress(OSError):
                 self._files.remove(name)
         for name, record in in_use.items():
-            running = (one for use in inventory.uses.get(name, ()) for one in running_with(use, pods))
             last, parts = self._files.items.get(name), inventory.parts_for(name)
-            if replug := next_replug(last, record, parts, still_there, self._made_at, running):
+            if replug := next_replug(last, record, parts, still_there, self._made_at):
                 self._save(name, replug)
 
     def judge(self, pods: Mapping[str, NodePod]) -> bool:
@@ -49,6 +48,8 @@ class ReplugTracker:
             if replug.at > time.time():
                 # The clock was set back, and containers that start from now on must not look older than the device.
                 self._save(name, replug := replace(replug, at=time.time()))
+            if replug.running is None:
+                self._save(name, replug := replug.having_seen(pods.values()))
             uses = self._inventory.uses.get(name, ())
             if holders := [use.pod for use in uses if any(map(replug.has_cut_off, running_with(use, pods)))]:
                 found[name] = holders

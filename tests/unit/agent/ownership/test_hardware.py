@@ -279,8 +279,9 @@ def test_a_stick_that_changes_its_ids_stays_with_its_holder(world, serials, kept
     world.scan()
     bus.plug("1-1", "18d1", "9302", serials[1])
     world.scan()
-    assert (not world.free("r"), not world.report("r").lost_holders) == (kept, kept)
-    assert not kept or world.start("first") == ["/dev/bus/usb/001/003"]
+    (lost,) = world.report("r").lost_holders
+    assert (not world.free("r"), lost.reason == "Replugged") == (kept, kept)
+    assert not kept or (world.start("first"), world.report("r").lost_holders) == (["/dev/bus/usb/001/003"], ())
 
 
 @pytest.mark.parametrize(("shares", "warned"), [((1, 1), True), ((1, 9), True), ((9, 9), False)])
