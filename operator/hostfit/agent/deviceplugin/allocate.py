@@ -4,6 +4,7 @@ import contextlib
 import os
 import time
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from typing import NamedTuple
 
 from hostfit.agent.cdi.resource import ResourceCdi, name_of, qualified
 from hostfit.agent.cdi.specs import CdiDevice
@@ -15,6 +16,7 @@ from hostfit.agent.devices.layout import lay_out
 from hostfit.agent.devices.restarts import gained
 from hostfit.agent.devices.shares import preferred_shares
 from hostfit.agent.state.links import Links
+from hostfit.api.topologystatus import Assignment
 from hostfit.host.devices.device import Device, Grant, device_of, is_ours
 from hostfit.host.devices.grants import in_dev
 from hostfit.host.fs.root import HostRoot
@@ -22,6 +24,15 @@ from hostfit.rpc import deviceplugin_pb2 as wire
 
 # It takes a device ID whose record is up to date and the grants that are new to its holder, and returns why to refuse.
 Claim = Callable[[str, Device], str | None]
+
+
+class _LastGrant(NamedTuple):
+    assignment: Assignment
+    device: Device
+    parts: Mapping[str, GrantedFile]
+    paths: list[str]
+    """Those under /dev, which may go at any moment."""
+    answer: wire.ContainerAllocateResponse
 
 
 class Allocator:
@@ -41,6 +52,7 @@ class Allocator:
         self._on_write_failure = on_write_failure
         self._cdi = cdi
         self.results = {"granted": 0, "refused": 0}
+        self._last_grants: dict[str, _LastGrant] = {}
         self._granted_at: dict[str, float] = {}
 
     def possibly_held(self) -> Mapping[str, float]:
@@ -59,17 +71,41 @@ class Allocator:
         return {share for share, at in self._granted_at.items() if at and at > since}
 
     def allocate(self, shares: Iterable[str]) -> wire.ContainerAllocateResponse:
+        """The caller must not change the answer, which the next holder of the device may get too."""
         shares = list(shares)
         try:
-            if taken := self._inventory.claimed.intersection(shares):
+            if self._inventory.claimed and (taken := self._inventory.claimed.intersection(shares)):
                 raise UnavailableError(f"{self._about(device_of(min(taken)))} is held through a ResourceClaim")
-            answer = self._answer(shares, self.grant(shares))
+            answer = self._repeat(shares) or self._answer(shares, self.grant(shares))
         except UnavailableError:
             self.results["refused"] += 1
             raise
         self.results["granted"] += 1
-        self._granted_at.update(dict.fromkeys(shares, time.monotonic()))
+        if self._cdi and self._cdi.node.devices.items and not answer.cdi_devices:
+            # An earlier holder of these shares may have had a CDI device.
+            self._cdi.node.remove(name_of(self._inventory.resource_name, shares))
+        for share in shares:
+            self._granted_at[share] = time.monotonic()
         return answer
+
+    def _repeat(self, shares: list[str]) -> wire.ContainerAllocateResponse | None:
+        """Grants one device as it was last granted, if it still is the same. Its links and its answer stay as they are."""
+        inventory, name = self._inventory, device_of(shares[0]) if len(shares) == 1 else ""
+        last, record = self._last_grants.get(name), inventory.records.get(name)
+        if not (last and record and last.device is inventory.devices.get(name) and last.parts is record.parts):
+            return None
+        if last.assignment is not inventory.assignment or inventory.why_in_doubt(last.device):
+            return None
+        if record.dropped or record.assumed or not all(map(self._present, last.paths)):
+            return None
+        pending = time.monotonic() + PENDING_SECONDS
+        inventory.records[name] = AllocationRecord(
+            record.path, record.parts, record.exclusive, record.holder, pending_until=pending
+        )
+        if problem := self._claim(name, last.device):
+            inventory.records[name] = record
+            raise UnavailableError(f"{self._about(name)} {problem}")
+        return last.answer
 
     def grant(self, shares: Iterable[str]) -> list[tuple[Device, list[Grant]]]:
         """Claims the hardware behind the shares, and returns each device with the grants that are present."""
@@ -93,9 +129,13 @@ class Allocator:
             with self.using_cdi() as cdi:
                 name = cdi.add(CdiDevice(assignment.resource_name, tuple(shares), through_cdi, marker))
             answer.cdi_devices.add(name=qualified(name))
-        elif self._cdi and self._cdi.node.devices.items:
-            # An earlier holder of these shares may have had one.
-            self._cdi.node.remove(name_of(assignment.resource_name, shares))
+        elif len(devices) == 1 and len(devices[0][1]) == len((device := devices[0][0]).grants):
+            present = self._inventory.devices
+            self._last_grants = {name: last for name, last in self._last_grants.items() if name in present}
+            parts = self._inventory.records[device.id].parts
+            if parts == linked_parts(device.grants):
+                paths = [part.path for part in parts.values() if in_dev(part.path)]
+                self._last_grants[device.id] = _LastGrant(assignment, device, parts, paths, answer)
         return answer
 
     @contextlib.contextmanager
@@ -151,6 +191,8 @@ class Allocator:
             raise UnavailableError(f"{self._about(name)} is absent from the node")
         records = self._inventory.records
         old = records.get(name)
+        # Keeping the same object lets `_repeat` see at a glance that nothing has changed.
+        parts = old.parts if old and old.parts == parts else parts
         dropped = frozenset((old.dropped | old.parts.keys()) - parts.keys() if old and old.in_use else ())
         holder = old.holder if old else None
         # If the kubelet already lists the holder, a restart adds no allocation to wait for.

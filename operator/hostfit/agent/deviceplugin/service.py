@@ -99,12 +99,15 @@ class DevicePluginService(DevicePluginServicer):
         )
 
     async def Allocate(self, request: wire.AllocateRequest, context: Context) -> wire.AllocateResponse:
-        await self._is_loaded.wait()
+        if self._saved is not None:
+            await self._is_loaded.wait()
+        response = wire.AllocateResponse()
         try:
-            answers = [self._allocator.allocate(item.devices_ids) for item in request.container_requests]
+            for item in request.container_requests:
+                response.container_responses.append(self._allocator.allocate(item.devices_ids[:]))
         except UnavailableError as error:
             await context.abort(grpc.StatusCode.FAILED_PRECONDITION, str(error))
-        return wire.AllocateResponse(container_responses=answers)
+        return response
 
     async def PreStartContainer(
         self, request: wire.PreStartContainerRequest, context: Context

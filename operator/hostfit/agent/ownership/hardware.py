@@ -117,14 +117,15 @@ class NodeHardware:
         self._wake.set()
         records = self.records_of(resource)
         withheld = self._why_held(resource, replace(new, id=name)) if self._strays else None
-        if not withheld and any(grant.hardware.block_number for grant in new.grants):
+        if not withheld and resource in self._disks and any(grant.hardware.block_number for grant in new.grants):
             # The disks pod takes these two steps in the opposite order, so at least one of us sees the other.
             self.disks.publish(self._uses(), complete=self._is_complete)
             self.disks.refresh()
             withheld = self.disks.why_withheld(parts_of(new.grants).values())
         if withheld:
             return withheld.problem
-        self._files.save(resource, records)
+        if not self._files.has(resource, name, records[name]):
+            self._files.save(resource, records)
         return None
 
     def erase(self) -> None:

@@ -59,6 +59,9 @@ class AllocationRecordFiles:
                 self._saved.setdefault(found.resource, {})[found.id] = record
         return {resource: dict(records) for resource, records in self._saved.items()}
 
+    def has(self, resource: str, name: str, record: AllocationRecord) -> bool:
+        return resource in self._saved and self._saved[resource].get(name) == record
+
     def save(self, resource: str, records: Mapping[str, AllocationRecord]) -> None:
         """Writes what has changed. A failure leaves the links as the only record, and the next call tries again."""
         if self._saved and not os.path.isdir(self._directory):
