@@ -106,7 +106,7 @@ def _slice_delays(kit, folder):
         plug(folder / f"new-{total}")
         wait_for(
             "the slice",
-            lambda n=total: len(kit.lab.get("ResourceSlice", name)["spec"].get("devices", ())) == n,
+            lambda n=total: len(kit.lab.get("ResourceSlice", name)["spec"]["devices"] or ()) == n,
             interval=0.005,
         )
         yield time.perf_counter() - plugged

@@ -76,7 +76,12 @@ def soak(kit, seed, seconds):
     checks.wait_converged(kit)
     yield Row("Status converged after the last deletion", "s", AtMost(60), time.monotonic() - began)
     print(", ".join(f"{name}: {number}" for name, number in sorted(counts.items())))
-    if not (counts["signatures read back"] and counts["pods that ran to their end"]):
+    through_both = counts["radios held through DRA"] and counts["radios held through DevicePlugin"]
+    if not (
+        counts["signatures read back"]
+        and counts["pods that ran to their end"]
+        and (through_both or not workload.has_dra)
+    ):
         raise LabError("Nothing ran, so the soak shows nothing.")
     for name in NEVER:
         yield Row(name[0].upper() + name[1:], "times", AtMost(0), counts[name])

@@ -7,10 +7,11 @@ from kubernetes.utils import parse_quantity
 
 from tests.bench.machine import process_of, resident_mib
 from tests.e2e.claims_kit import wait_nothing_left
+from tests.e2e.dra_kit import wait_published
 from tests.e2e.scheduling import wait_empty
 from tests.lab.shell import wait_for
 from tests.soak.faults import CONTAINERS
-from tests.soak.resources import FOLDERS, SCRATCH, SCRATCH_MIB
+from tests.soak.resources import FOLDERS, RADIOS, SCRATCH, SCRATCH_MIB, has_dra
 
 
 def is_overbooked(lab):
@@ -46,6 +47,9 @@ def wait_converged(kit):
         assert lab.node(node).run("ls", SCRATCH).stdout == "", f"a folder is left on {node}"
         for resource in FOLDERS:
             wait_all_free(kit, node, resource)
+        if has_dra():
+            wait_published(lab, node, *(f"{RADIOS}/{number}" for number in range(3)))
+            wait_for("no prepared claim", lambda node=node: kit.report(node, "radio").get("freeShares") == 3)
     wait_empty(lab)
     for kind in ("hpd", "tp"):
         for item in lab.list(kind):

@@ -18,12 +18,14 @@ from tests.soak.resources import (
     COPY,
     DISKS,
     FOLDERS,
+    RADIOS,
     RAW,
     SCRATCH,
     SCRATCH_AGAIN,
     entry,
     offer,
     pools,
+    radios,
 )
 
 
@@ -94,6 +96,29 @@ def alias_devices(work):
     name = offer(resource)["metadata"]["name"]
     yield from until("the usual entries", lambda: is_current(work.lab.get("hpd", name)))
     on_each_node(work, f"rm {' '.join(names)}")
+
+
+def change_api(work):
+    """There and back, each time with holders that outlast the change and pods of the other API that wait for it."""
+    for old, new in (("DRA", "DevicePlugin"), ("DevicePlugin", "DRA")) if work.has_dra else ():
+        for _ in range(3):
+            work.add_radio_holder(old, seconds=8)
+        yield from range(3)
+        for _ in range(4):
+            work.add_radio_holder(new)
+        work.lab.apply(radios(new))
+        yield from until(f"the API {new}", lambda: is_current(work.lab.get("hpd", "radio")))
+        yield from a_while(work)
+
+
+def edit_claimed_device(work):
+    edits = [[entry(f"{RADIOS}/0")], [entry(f"{RADIOS}/[12]"), entry(f"{RADIOS}/0", numaNode=1)], None]
+    for entries in (*work.rng.sample(edits, 2), []) if work.has_dra else ():
+        work.add_radio_holder("DRA", seconds=5)
+        yield
+        work.lab.delete("hpd", "radio") if entries is None else work.lab.apply(radios("DRA", *entries))
+        work.add_radio_holder("DRA")
+        yield from a_while(work)
 
 
 def is_current(item):
@@ -234,6 +259,8 @@ OTHERS = {
     "device re-created": recreate_device,
     "device renamed": rename_device,
     "devices aliased": alias_devices,
+    "API changed": change_api,
+    "claimed device edited": edit_claimed_device,
     "pool edited": edit_pool,
     "filesystem named twice": name_a_filesystem_twice,
     "disk named twice": name_a_disk_twice,

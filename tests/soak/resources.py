@@ -1,12 +1,16 @@
 """The hardware of the soak's nodes, and the resources that offer it."""
 
 from tests.e2e.claims_kit import storage_class
+from tests.e2e.dra_kit import claim
 from tests.e2e.kit import device, policy
 from tests.e2e.storage_kit import attach_loop, mount, mount_tmpfs, pool
+from tests.lab import kubernetes
 
 # Devices are files, so that a holder can sign its own and see whether another does. Only sticks are ever pulled.
 STICK, PORT = "hostfit.io/stick", "hostfit.io/port"
 FOLDERS = {STICK: "/mnt/sticks", PORT: "/mnt/ports"}
+# This one goes back and forth between the two APIs, and pods ask for it through both all the time.
+RADIO, RADIOS = "hostfit.io/radio", "/mnt/radios"
 ALIASES = "/mnt/aliases"
 RAW = "hostfit.io/raw"
 DISKS = "/dev/disk/by-id/soak-"
@@ -25,10 +29,18 @@ def offer(resource, *entries, name=None, **spec):
     return device(name or resource.partition("/")[2], *entries, resourceName=resource, **spec)
 
 
+def radios(api, *entries):
+    return device("radio", *(entries or [entry(f"{RADIOS}/*")]), api=api)
+
+
 def pools(*more, name="soak", scratch=None, **spec):
     """The TopologyPolicy, likewise. `scratch` replaces the pool of that name."""
     usual = [scratch or pool("scratch", "Directory", SCRATCH), pool("raw", "Device", f"{DISKS}*")]
     return policy(name, storagePools=[*usual, *more], **spec)
+
+
+def has_dra():
+    return kubernetes.minor() >= 34
 
 
 def prepare(kit):
@@ -36,10 +48,13 @@ def prepare(kit):
         for path in (SCRATCH, COPY):
             mount_tmpfs(kit, node, path, f"{SCRATCH_MIB}M")
         mount(kit, node, SCRATCH_AGAIN, "--bind", SCRATCH)
-        host = kit.scratch(node, *FOLDERS.values(), ALIASES, f"{DISKS}*")
-        for folder in FOLDERS.values():
+        host = kit.scratch(node, *FOLDERS.values(), RADIOS, ALIASES, f"{DISKS}*")
+        for folder in (*FOLDERS.values(), RADIOS):
             host.sh(f"mkdir -p {folder} {ALIASES}; cd {folder}; touch 0 1 2")
         for number in range(2):
             attach_loop(kit, node, "16M", link=f"{DISKS}{number}")
     kit.lab.apply(storage_class("scratch"), storage_class("raw"))
     kit.ready(pools(), *map(offer, FOLDERS))
+    if has_dra():
+        kit.ready(radios("DRA"))
+        claim(kit, "radio", "radio", template=True)

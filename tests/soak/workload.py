@@ -5,11 +5,12 @@ from collections import Counter
 from dataclasses import dataclass
 
 from tests.e2e.claims_kit import claim, user
+from tests.e2e.dra_kit import claiming
 from tests.e2e.kit import pod
 from tests.lab.shell import say, wait_for
 from tests.soak import resources
 from tests.soak.accidents import Accidents
-from tests.soak.resources import FOLDERS, STICK
+from tests.soak.resources import FOLDERS, RADIO, STICK
 
 MOST_PODS, MOST_CLAIMS = 10, 8
 EXITS = {41: "device given out twice", 42: "disk given out twice or not wiped", 43: "data lost"}
@@ -35,6 +36,7 @@ class Workload:
         self.accidents = Accidents()
         self._number = 0
         self._judged = set()
+        self.has_dra = resources.has_dra()
 
     def prepare(self):
         resources.prepare(self.kit)
@@ -52,8 +54,10 @@ class Workload:
                 self.lab.delete("Pod", item["metadata"]["name"], wait=False)
             return
         idle = self.idle_volumes()
-        action = self.rng.choices(["pod", "claim", "reuse", "discard", "replug"], [8, 2, 2, 2, 1])[0]
-        if action == "claim":
+        action = self.rng.choices(["pod", "claim", "reuse", "discard", "replug", "radio"], [8, 2, 2, 2, 1, 3])[0]
+        if action == "radio":
+            self.add_radio_holder("DRA")
+        elif action == "claim":
             self.add_claim(is_block=self.rng.random() < 0.4)
         elif action == "reuse" and idle:
             self.use(self.rng.choice(idle))
@@ -77,6 +81,12 @@ class Workload:
     def add_holders(self, resource, number, seconds=1):
         for _ in range(number):
             self._start(self._pod({resource: 1}, _signing(seconds)))
+
+    def add_radio_holder(self, api, seconds=2):
+        """It waits, until it is deleted as the oldest, if the resource has the other API."""
+        if self.has_dra:
+            item = self._pod({RADIO: 1} if api == "DevicePlugin" else {}, _signing(seconds))
+            self._start(claiming(item, "radio", template=True) if api == "DRA" else item, api=api)
 
     def add_reader(self, resource):
         """It holds a whole disk, on which no volume's signature may show."""
@@ -174,6 +184,8 @@ class Workload:
         if outcome:
             self.counts[outcome] += 1
             say(f"{item['metadata']['name']} on {item['spec']['nodeName']}: {outcome}. {status.get('message', '')}")
+        if api := item["metadata"].get("labels", {}).get("api"):
+            self.counts[f"radios held through {api}"] += status["phase"] == "Succeeded"
         self.counts["pods that ran to their end"] += status["phase"] == "Succeeded"
 
 

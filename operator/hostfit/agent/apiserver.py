@@ -22,7 +22,7 @@ from hostfit.kube.client import Client
 from hostfit.kube.errors import ApiError
 from hostfit.kube.informer import Informer
 from hostfit.observability.metrics import cluster_registry, metrics_route
-from hostfit.observability.probes import dead_watches, probe_app, serving
+from hostfit.observability.probes import dead_watches, probe_routes, serving_routes
 
 FINAL_READ_TIMEOUT_SECONDS = 2
 
@@ -89,7 +89,7 @@ async def follow_cluster(
 
         # Liveness never fails: a restart would not bring the API server back, and would take the devices away
         # meanwhile.
-        probes = probe_app(not_live=lambda: None, not_ready=not_ready)
+        probes = probe_routes(not_live=lambda: None, not_ready=not_ready)
         metrics = cluster_registry(
             client,
             [statuses, pods],
@@ -97,8 +97,8 @@ async def follow_cluster(
             lambda: zone_metrics(statuses.items.get(options.node)),
             lambda: proxy_metrics(proxy),
         )
-        probes.router.add_get("/metrics", metrics_route(metrics))
-        async with serving(probes, options.port), asyncio.TaskGroup() as tasks:
+        probes["/metrics"] = metrics_route(metrics)
+        async with serving_routes(probes, options.port), asyncio.TaskGroup() as tasks:
             loops = (statuses, pods, reporter.queue, reporter.older_schedulers, exporter)
             running = [tasks.create_task(part.run()) for part in loops]
             running += (tasks.create_task(share_pods()), tasks.create_task(keep_running(serve_dra, "serving DRA")))

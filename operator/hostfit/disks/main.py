@@ -16,7 +16,7 @@ from hostfit.kube.informer import Informer
 from hostfit.kube.queue import WorkQueue
 from hostfit.kube.status import write_status
 from hostfit.observability.metrics import cluster_registry, metrics_route
-from hostfit.observability.probes import dead_watches, probe_app, serving
+from hostfit.observability.probes import dead_watches, probe_routes, serving_routes
 
 # When etcd refuses a large object, the API server answers with 500.
 REFUSALS = (400, 403, 413, 422, 500)
@@ -68,10 +68,10 @@ async def run(access: Access, options: DisksOptions, stopping: asyncio.Event) ->
         )
         # Liveness never fails: a restart would bring back neither the API server nor a disk, and would restart any
         # wipe.
-        probes = probe_app(lambda: None, lambda: problem or dead_watches([statuses]))
+        probes = probe_routes(lambda: None, lambda: problem or dead_watches([statuses]))
         metrics = cluster_registry(client, [statuses], lambda: disk_metrics(manager.report(options.pod_uid)))
-        probes.router.add_get("/metrics", metrics_route(metrics))
-        async with serving(probes, options.port), asyncio.TaskGroup() as tasks:
+        probes["/metrics"] = metrics_route(metrics)
+        async with serving_routes(probes, options.port), asyncio.TaskGroup() as tasks:
             running = [tasks.create_task(part.run()) for part in (manager, statuses, queue)]
             await stopping.wait()
             for task in running:

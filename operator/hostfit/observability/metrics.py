@@ -9,8 +9,8 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from functools import partial
 from typing import Any
 
-from aiohttp import web
-from aiohttp.typedefs import Handler
+from aiohttp.web_request import BaseRequest
+from aiohttp.web_response import Response
 from prometheus_client import CONTENT_TYPE_LATEST, CollectorRegistry, Metric, ProcessCollector, generate_latest
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily
 from prometheus_client.registry import Collector
@@ -20,6 +20,7 @@ from hostfit.concurrency.tasks import contained
 from hostfit.kube.client import Client
 from hostfit.kube.informer import Informer
 from hostfit.kube.queue import WorkQueue
+from hostfit.observability.probes import Handler
 
 Source = Callable[[], Iterable[Metric]]
 
@@ -83,7 +84,7 @@ def queue_metrics() -> Iterator[Metric]:
 
 
 def metrics_route(registry: CollectorRegistry) -> Handler:
-    async def scrape(_: web.Request) -> web.Response:
-        return web.Response(body=generate_latest(registry), headers={"Content-Type": CONTENT_TYPE_LATEST})
+    async def scrape(_: BaseRequest) -> Response:
+        return Response(body=generate_latest(registry), headers={"Content-Type": CONTENT_TYPE_LATEST})
 
     return scrape

@@ -3,7 +3,7 @@
 import subprocess
 import sys
 
-NEVER = ("kopf", "yaml", "hostfit.controller", "hostfit.core.admission", "hostfit.core.scheduling")
+NEVER = ("kopf", "aiohttp.web", "yaml", "hostfit.controller", "hostfit.core.admission", "hostfit.core.scheduling")
 
 
 def imported_by(module):

@@ -8,7 +8,7 @@ from prometheus_client import Metric
 
 from hostfit.agent.podresources.proxy import PodResourcesProxy
 from hostfit.observability.metrics import counter, gauge, metrics_route, process_registry
-from hostfit.observability.probes import probe_app, serving
+from hostfit.observability.probes import probe_routes, serving_routes
 
 
 def proxy_metrics(proxy: PodResourcesProxy) -> Iterator[Metric]:
@@ -18,7 +18,7 @@ def proxy_metrics(proxy: PodResourcesProxy) -> Iterator[Metric]:
 
 
 async def run_with_port(proxy: PodResourcesProxy, port: int, stopping: asyncio.Event) -> None:
-    probes = probe_app(lambda: None, lambda: None if proxy.is_serving else "the socket is not served yet")
-    probes.router.add_get("/metrics", metrics_route(process_registry(partial(proxy_metrics, proxy))))
-    async with serving(probes, port):
+    probes = probe_routes(lambda: None, lambda: None if proxy.is_serving else "the socket is not served yet")
+    probes["/metrics"] = metrics_route(process_registry(partial(proxy_metrics, proxy)))
+    async with serving_routes(probes, port):
         await proxy.run_until(stopping)
