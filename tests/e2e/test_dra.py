@@ -147,6 +147,7 @@ def test_changing_the_api_gives_no_held_device_twice(lab, kit, node):
     second = holder(
         kit, "DevicePlugin" if has_extended_resources() else "DRA", "second", "radios", schedulerName="hostfit"
     )
+    second["spec"]["restartPolicy"], second["spec"]["containers"][0]["command"][2] = "Always", UNTIL_STOPPED
     kit.start(second)
     assert kit.exec("second", NUMBER) != first
     restart_container(kit, "first")
@@ -156,6 +157,7 @@ def test_changing_the_api_gives_no_held_device_twice(lab, kit, node):
     assert not condition(ready, "ExtendedResourceUnavailable")
     wait_for("no slices and no class", lambda: not (slices(lab, NODE) or lab.list("DeviceClass")))
     kit.wait_allocatable(NODE, "hostfit.io/radios", 1)
+    restart_container(kit, "second")
     lab.apply(holder(kit, "DevicePlugin", "third", "radios"))
     wait_unschedulable(lab, "third")
     lab.delete("Pod", "second", grace=1)

@@ -60,6 +60,7 @@ class World:
         self.entries, self.pods, self.parts = {}, {}, None
         self.api, self.claiming = None, set()
         """The API of all resources, and the pods that each have a ResourceClaim of their own name."""
+        self.runs = {}
         self.restart_agent()
 
     def make(self, *files):
@@ -147,11 +148,16 @@ class World:
             item = {"metadata": {"namespace": "ns", "name": name, "uid": name}, "spec": spec, "status": status}
             return msgspec.convert(item, NodePod)
 
-        runs = {name: {} for name in self.claiming} | {name: pod.run for name, pod in self.pods.items()}
-        self.parts.keeper.pods = {f"ns/{name}": view(name, run) for name, run in runs.items()}
+        names = (*self.claiming, *self.pods)
+        self.parts.keeper.pods = {f"ns/{name}": view(name, self.runs.get(name, {})) for name in names}
         self.parts.claims.pods_changed()
         for resource in self.served.values():
             resource.pods_changed()
+
+    def note_start(self, name):
+        started = datetime.fromtimestamp(int(time.time()), UTC)
+        self.runs[name] = {"containerID": os.urandom(8).hex(), "state": {"running": {"startedAt": started}}}
+        self.write_pods()
 
     def free(self, resource):
         held = {pod.share for pod in self.pods.values() if pod.resource == resource}
@@ -164,7 +170,7 @@ class World:
             return None
         share = choose(free)
         answer = self.served[resource].allocator.allocate([share])
-        self.pods[name] = SimpleNamespace(resource=resource, share=share, answer=answer, run={})
+        self.pods[name] = SimpleNamespace(resource=resource, share=share, answer=answer)
         self._write_allocations()
         return self.start(name)
 
@@ -172,9 +178,7 @@ class World:
         """Starts the pod's container, and returns the node's files that it gets."""
         pod = self.pods[name]
         self.served[pod.resource].allocator.before_start([pod.share])
-        started = datetime.fromtimestamp(int(time.time()), UTC)
-        pod.run = {"containerID": os.urandom(8).hex(), "state": {"running": {"startedAt": started}}}
-        self.write_pods()
+        self.note_start(name)
         self.parts.hardware._reconcile()
         return sorted(os.readlink(spec.host_path) for spec in (*pod.answer.devices, *pod.answer.mounts))
 

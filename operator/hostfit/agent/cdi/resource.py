@@ -5,12 +5,16 @@ from collections.abc import Callable, Iterable, Mapping
 
 from hostfit.agent.cdi.node import NodeCdi
 from hostfit.agent.cdi.specs import KIND, CdiDevice, spec_of
+from hostfit.agent.devices.footprints import GrantedFile
 from hostfit.agent.devices.inventory import DeviceInventory, Withheld
 from hostfit.agent.state.links import Links
 from hostfit.api.resourcereport import CDI_UNAVAILABLE
 from hostfit.host.devices.device import Device, Grant, device_of, digest
 
 log = logging.getLogger(__name__)
+
+PartsFor = Callable[[str], Mapping[str, GrantedFile]]
+"""Returns the files that a holder of a device gets at its next start, by link."""
 
 
 def name_of(resource: str, shares: Iterable[str], claim: str | None = None) -> str:
@@ -46,26 +50,25 @@ class ResourceCdi:
         self.write(name)
         return name
 
-    def write(self, name: str, grants: Mapping[str, Grant] | None = None) -> None:
+    def write(self, name: str) -> None:
         """Raises OSError."""
-        device = self.node.devices.items[name]
-        parts = {one: self._inventory.parts_for(one) for one in map(device_of, device.shares)}
-        is_whole = all(parts.values())
-        spec = spec_of(name, device, parts, grants or self._grants(), self._links.path_of) if is_whole else None
-        self.node.write_spec(name, spec)
+        self._write(name, self._inventory.parts_for, self._grants())
 
-    def follow(self, may_start: Callable[[CdiDevice], bool]) -> None:
+    def follow(self, parts_for: PartsFor) -> None:
         """Brings every spec up to date."""
         own = self._own
         grants = self._grants() if own else {}
-        for name, device in own.items():
+        for name in own:
             try:
-                if may_start(device):
-                    self.write(name, grants)
-                else:
-                    self.node.write_spec(name, None)
+                self._write(name, parts_for, grants)
             except OSError as error:
                 log.error("cannot update the CDI spec of %s: %s", self._inventory.resource_name, error)
+
+    def _write(self, name: str, parts_for: PartsFor, grants: Mapping[str, Grant]) -> None:
+        device = self.node.devices.items[name]
+        parts = {one: parts_for(one) for one in map(device_of, device.shares)}
+        spec = spec_of(name, device, parts, grants, self._links.path_of) if all(parts.values()) else None
+        self.node.write_spec(name, spec)
 
     @property
     def _own(self) -> dict[str, CdiDevice]:

@@ -89,7 +89,7 @@ class Allocator:
         return answer
 
     def _repeat(self, shares: list[str]) -> wire.ContainerAllocateResponse | None:
-        """Grants one device as it was last granted, if it still is the same. Its links and its answer stay as they are."""
+        """Grants one device as it was last granted, if it is still the same. Its links and answer stay as they are."""
         inventory, name = self._inventory, device_of(shares[0]) if len(shares) == 1 else ""
         last, record = self._last_grants.get(name), inventory.records.get(name)
         if not (last and record and last.device is inventory.devices.get(name) and last.parts is record.parts):

@@ -122,6 +122,8 @@ class ResourceManager:
 
     async def run(self) -> None:
         remove_stale_sockets(self._context.options.device_plugin_dir, [one.path for one in self._head_starts.values()])
+        if self._saved is None:
+            await self._stop_head_starts()
         async with asyncio.TaskGroup() as tasks:
             while True:
                 await self._wanted_changed.wait()
@@ -135,6 +137,11 @@ class ResourceManager:
                 await self._until_kubelet_agrees(self.gate.closed)
                 if not self._stopping:
                     self.gate.open()
+
+    async def _stop_head_starts(self) -> None:
+        """The kubelet would wait for ever on a socket that no resource takes over."""
+        while self._head_starts:
+            await self._head_starts.popitem()[1].stop()
 
     async def drain(self) -> None:
         """Closes every resource permanently. After this, the process may exit."""
@@ -170,8 +177,7 @@ class ResourceManager:
             else:
                 resource = self.served[name] = ServedResource(assignment, self._context, lambda: self.on_change())
                 self._tasks[name] = tasks.create_task(resource.run(self._head_starts.pop(name, None)))
-        while self._head_starts:
-            await self._head_starts.popitem()[1].stop()
+        await self._stop_head_starts()
         await asyncio.gather(*map(self._remove, self.served.keys() - wanted.keys()))
         remove_links_except(options.state_dir, wanted)
         erase_lists(options.run_dir, keep=wanted)

@@ -14,7 +14,6 @@ from hostfit.agent.devices.inventory import DeviceInventory
 from hostfit.api import reasons
 from hostfit.concurrency.waiting import wait_and_clear
 from hostfit.host.fs.watch import Watcher
-from hostfit.rpc import deviceplugin_pb2 as wire
 
 log = logging.getLogger(__name__)
 
@@ -50,8 +49,9 @@ class DevicePlugin:
         return self._socket.service
 
     @property
-    def sent(self) -> wire.ListAndWatchResponse | None:
-        return self._service.sent
+    def is_asked_before_starts(self) -> bool:
+        """Whether this registration has told the kubelet to call PreStartContainer."""
+        return self._service.is_asked_before_starts
 
     @property
     def registered(self) -> bool:

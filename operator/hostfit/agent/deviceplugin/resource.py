@@ -8,13 +8,12 @@ from dataclasses import dataclass
 from functools import partial
 
 from hostfit.agent.cdi.resource import ResourceCdi
-from hostfit.agent.cdi.specs import CdiDevice
 from hostfit.agent.context import AgentContext
 from hostfit.agent.deviceplugin import saved_lists
 from hostfit.agent.deviceplugin.allocate import Allocator
-from hostfit.agent.deviceplugin.errors import UnavailableError
 from hostfit.agent.deviceplugin.registration import DevicePlugin
 from hostfit.agent.deviceplugin.sockets import PluginSocket
+from hostfit.agent.deviceplugin.unasked_starts import UnaskedStarts
 from hostfit.agent.devices.inventory import DeviceInventory, Withheld
 from hostfit.agent.devices.scanner import DeviceScanner
 from hostfit.agent.kubelet.allocations import ShareUse, uses_of
@@ -24,7 +23,7 @@ from hostfit.agent.state.links import Links
 from hostfit.api.hostpathdevice import DeviceEntry
 from hostfit.api.topologystatus import Assignment
 from hostfit.concurrency.waiting import wait_and_clear, wait_until
-from hostfit.host.devices.device import Device, device_of
+from hostfit.host.devices.device import Device
 from hostfit.host.devices.identify import is_still_there
 from hostfit.host.fs.root import HostRoot
 
@@ -68,6 +67,7 @@ class ServedResource:
         self.allocator = Allocator(self.inventory, self._links, root, claim, parts.state.failed, self.cdi)
         self.plugin = self._new_plugin()
         self.dra = DraRegistration()
+        self._unasked = UnaskedStarts(self.inventory, self.allocator, lambda: not self._is_asked_before_starts)
         hardware.join(self.inventory, self._recovery, self.review)
         self.configure(assignment)
         self.books_changed()
@@ -79,6 +79,10 @@ class ServedResource:
     @property
     def uses_dra(self) -> bool:
         return self.inventory.assignment.uses_dra
+
+    @property
+    def _is_asked_before_starts(self) -> bool:
+        return self.plugin.is_asked_before_starts and not self.inventory.involves_dra
 
     @property
     def registration(self) -> DevicePlugin | DraRegistration:
@@ -109,8 +113,10 @@ class ServedResource:
             self._recovery.save()
 
     def pods_changed(self) -> None:
-        if (pods := self._context.keeper.pods) is not None and self._replugs.judge(pods):
-            self._on_change()
+        if (pods := self._context.keeper.pods) is not None and self._context.keeper.books:
+            self._unasked.follow(pods)
+            if self._replugs.judge(pods):
+                self._on_change()
 
     def _scan_changed(self) -> None:
         scans = [self._scanners[entry].scan for entry in self._wanted.devices]
@@ -146,29 +152,16 @@ class ServedResource:
         self._replugs.notice()
         self.pods_changed()
         try:
-            self._links.aim_all(lambda name: {link: part.path for link, part in inventory.parts_for(name).items()})
+            self._links.aim_all(lambda name: {link: part.path for link, part in self._unasked.next_parts(name).items()})
         except OSError as error:
             # Each container start tries again, and fails with the cause.
             log.error("cannot update the links of %s: %s", inventory.resource_name, error)
             parts.state.failed(error)
-        self.cdi.follow(self._may_start)
+        self.cdi.follow(self._unasked.next_parts)
+        self._save_list()
         if parts.keeper.knows_pods and inventory.held:
             self._recovery.save()
         self._on_change()
-
-    def _may_start(self, device: CdiDevice) -> bool:
-        """With DRA, the kubelet does not ask before a container restarts. So what it would gain is claimed now."""
-        inventory = self.inventory
-
-        def is_claimed(name: str) -> bool:
-            return name in inventory.records and inventory.records[name].parts == inventory.parts_for(name)
-
-        if device.claim and not all(is_claimed(device_of(share)) for share in device.shares):
-            try:
-                self.allocator.renew(device.shares)
-            except UnavailableError:
-                return False
-        return True
 
     def state_changed(self) -> None:
         """The state directory or CDI's may have lost files, or become usable or unusable."""
@@ -176,10 +169,15 @@ class ServedResource:
         self.review()
 
     def _plugin_changed(self) -> None:
-        if self.plugin.up_to_date and self._saved_list is not self.plugin.sent:
-            self._saved_list = self.plugin.sent
-            saved_lists.save(self._context.options, self.inventory)
+        self._save_list()
         self._on_change()
+
+    def _save_list(self) -> None:
+        inventory = self.inventory
+        state = inventory.listing, inventory.assignment, inventory.matched, inventory.involves_dra
+        if self.plugin.up_to_date and state != self._saved_list:
+            self._saved_list = state
+            saved_lists.save(self._context.options, inventory)
 
     async def run(self, head_start: PluginSocket | None = None) -> None:
         """`head_start` is serving the saved list."""

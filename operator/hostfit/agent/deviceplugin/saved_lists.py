@@ -38,10 +38,12 @@ def save(options: AgentOptions, inventory: DeviceInventory) -> None:
     assignment, path = inventory.assignment, _path(options.run_dir, inventory.resource_name)
     files = {one.host_path: one.hardware.inode for device in inventory.devices.values() for one in device.grants}
     header = [assignment.resource_name, assignment.uid, assignment.generation, files]
+    # A plugin that DRA is involved with needs other options than a head start has.
+    content = b"" if inventory.involves_dra else inventory.listing.SerializeToString()
     try:
         os.makedirs(os.path.dirname(path), 0o700, exist_ok=True)
         with open(f"{path}~", "wb") as file:
-            file.write(json.dumps(header).encode() + b"\n" + inventory.listing.SerializeToString())
+            file.write(json.dumps(header).encode() + b"\n" + content)
         os.replace(f"{path}~", path)
     except OSError as error:
         log.debug("cannot save %s: %s", path, error)

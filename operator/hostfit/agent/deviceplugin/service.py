@@ -41,6 +41,7 @@ class DevicePluginService(DevicePluginServicer):
         self._on_stream = on_stream
         self._streams: set[asyncio.Event] = set()
         self._is_loaded = asyncio.Event()
+        self.is_asked_before_starts = True
         self.sent: wire.ListAndWatchResponse | None = None
 
     def take_over(self, inventory: DeviceInventory, allocator: Allocator, on_stream: Callable[[], None]) -> None:
@@ -58,9 +59,11 @@ class DevicePluginService(DevicePluginServicer):
             changed.set()
 
     async def GetDevicePluginOptions(self, request: wire.Empty, context: Context) -> wire.DevicePluginOptions:
-        # With DRA behind the resource's name, the kubelet would fail each new pod for lack of IDs to call with.
-        uses_dra = self._saved is None and self._inventory.assignment.uses_dra
-        return wire.DevicePluginOptions(pre_start_required=not uses_dra, get_preferred_allocation_available=True)
+        # A pod whose limits DRA serves has no IDs for PreStartContainer, so its containers would never start.
+        self.is_asked_before_starts = self._saved is not None or not self._inventory.involves_dra
+        return wire.DevicePluginOptions(
+            pre_start_required=self.is_asked_before_starts, get_preferred_allocation_available=True
+        )
 
     async def ListAndWatch(self, request: wire.Empty, context: Context) -> AsyncIterator[wire.ListAndWatchResponse]:
         changed = asyncio.Event()

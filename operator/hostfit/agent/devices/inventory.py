@@ -154,6 +154,10 @@ class DeviceInventory:
             self.held, self._foreign_holders, self.claimed = now
             self._list()
 
+    @property
+    def involves_dra(self) -> bool:
+        return self.assignment.uses_dra or bool(self.claimed)
+
     def shares_of(self, device: Device) -> tuple[list[str], list[str]]:
         """Returns the shares that the resource's present API may hand out, and those that it may not."""
         held = self.held.get(device.id, {})

@@ -7,10 +7,8 @@ import time
 from collections.abc import Mapping
 from functools import partial
 
-from msgspec.structs import replace
-
 from hostfit.agent.devices.inventory import DeviceInventory
-from hostfit.agent.devices.replugs import Replug, next_replug, running_with
+from hostfit.agent.devices.replugs import History, after_scan, history_of, running_with
 from hostfit.agent.options import AgentOptions
 from hostfit.agent.state.allocation_files import REPLUGS_DIR
 from hostfit.agent.state.json_files import JsonFiles
@@ -27,7 +25,7 @@ class ReplugTracker:
     def __init__(self, inventory: DeviceInventory, options: AgentOptions) -> None:
         self._inventory = inventory
         self._root = HostRoot(options.host_root)
-        self._files = JsonFiles(Replug, os.path.join(options.run_dir, REPLUGS_DIR, digest(inventory.resource_name)))
+        self._files = JsonFiles(History, os.path.join(options.run_dir, REPLUGS_DIR, digest(inventory.resource_name)))
 
     def notice(self) -> None:
         """Call it after each scan, before a grant can bring the allocation records up to date."""
@@ -37,31 +35,33 @@ class ReplugTracker:
             with contextlib.suppress(OSError):
                 self._files.remove(name)
         for name, record in in_use.items():
-            last, parts = self._files.items.get(name), inventory.parts_for(name)
-            if replug := next_replug(last, record, parts, still_there, self._made_at):
-                self._save(name, replug)
+            before = self._files.items.get(name) or history_of(record)
+            if (
+                now := after_scan(before, inventory.parts_for(name), still_there, self._made_at, time.time())
+            ) != before:
+                self._save(name, now)
 
     def judge(self, pods: Mapping[str, NodePod]) -> bool:
         """Updates the inventory's replugged holders, and returns whether they have changed."""
         found = {}
-        for name, replug in list(self._files.items.items()):
-            if replug.at > time.time():
-                # The clock was set back, and containers that start from now on must not look older than the device.
-                self._save(name, replug := replace(replug, at=time.time()))
-            if replug.running is None:
-                self._save(name, replug := replug.having_seen(pods.values()))
+        for name, history in list(self._files.items.items()):
             uses = self._inventory.uses.get(name, ())
-            if holders := [use.pod for use in uses if any(map(replug.has_cut_off, running_with(use, pods)))]:
+            running = [(use.pod, container) for use in uses for container in running_with(use, pods)]
+            history = history.settled([container for _, container in running], time.time())
+            if holders := [pod for pod, container in running if history.has_cut_off(container)]:
                 found[name] = holders
+            # Just after a start, the holders are unknown or have no UID, and so seem to have no container.
+            if uses and all(use.pod.uid for use in uses):
+                self._save(name, history)
         before, self._inventory.replugged = self._inventory.replugged, found
         return before != found
 
-    def _save(self, name: str, replug: Replug) -> None:
+    def _save(self, name: str, history: History) -> None:
         try:
-            self._files.put(name, replug)
+            self._files.put(name, history)
         except OSError as error:
-            log.error("cannot save the replug of %s: %s", name, error)
-            self._files.items[name] = replug
+            log.error("cannot save the replugs of %s: %s", name, error)
+            self._files.items[name] = history
 
     def _made_at(self, path: str) -> float:
         """No earlier than the node was made. Only /dev is asked, because other filesystems can hang."""

@@ -2,7 +2,6 @@
 
 from collections import Counter
 from collections.abc import Iterable, Sequence
-from dataclasses import replace
 
 from hostfit.agent.deviceplugin.registration import DevicePlugin
 from hostfit.agent.deviceplugin.resource import DraRegistration, ServedResource
@@ -39,9 +38,6 @@ def build_report(
     inventories = [item.inventory for item in served]
     unhealthy = sum((inventory.unhealthy for inventory in inventories), Counter[Pool]())
     own = [item.resource_name for item in inventories]
-    # The kubelet remembers a resource for five minutes after its plugin, but leaves the pods that DRA serves alone.
-    if books and (through_dra := {item.inventory.resource_name for item in served if item.uses_dra}):
-        books = replace(books, resources=books.resources - through_dra)
     capacity = build_capacity(machine, settings, books, own, unhealthy, for_first_release)
     reports = (resource_report(item.inventory, item.registration, holders_known=books is not None) for item in served)
     resources = tuple(sorted(reports, key=lambda report: report.name))

@@ -4,7 +4,10 @@ import asyncio
 import contextlib
 import posixpath
 import time
+from dataclasses import replace
 from pathlib import Path
+
+import msgspec
 
 from hostfit import __version__
 from hostfit.agent.context import AgentContext
@@ -28,6 +31,7 @@ from hostfit.kube.status import is_refusal, write_status
 
 RELEARN_SECONDS = 30
 RETRY_SECONDS = 3
+NODE_RECHECK_SECONDS = 1
 # A kubelet that was upgraded in place writes its version to the Node shortly after it starts.
 VERSION_RECHECK_SECONDS = 20
 WRITE_TIMEOUT_SECONDS = 10
@@ -56,6 +60,7 @@ class StatusReporter:
         self._reread_at = 0.0
         self._recheck_version_at = float("inf")
         self._trying_since: float | None = None
+        self._left_to_dra: set[str] = set()
         self.has_reported = False
 
     @property
@@ -118,6 +123,7 @@ class StatusReporter:
 
     async def _build(self) -> NodeReport:
         machine, settings = await self._read_node()
+        await self._find_left_to_dra()
         for_first_release = bool(later_options(settings)) and await self.older_schedulers.may_run()
         agent = AgentInfo(
             pod_uid=self._options.pod_uid,
@@ -129,7 +135,25 @@ class StatusReporter:
             dra=self._resources.needs_dra or None,
         )
         served = [resource for resource in self._resources.served.values() if resource.scanned.is_set()]
-        return build_report(agent, machine, settings, self._kubelet.books, served, for_first_release)
+        books = self._kubelet.books
+        if books and self._left_to_dra:
+            books = replace(books, resources=books.resources - self._left_to_dra)
+        return build_report(agent, machine, settings, books, served, for_first_release)
+
+    async def _find_left_to_dra(self) -> None:
+        """The kubelet remembers a resource for five minutes after its plugin, but ignores it in pods that DRA serves.
+
+        kube-scheduler turns to DRA only once the Node shows none of it. Until then, the report must show it as empty.
+        """
+        known = self._kubelet.books.resources if self._kubelet.books else frozenset()
+        moved = {name for name, resource in self._resources.served.items() if resource.uses_dra and name in known}
+        self._left_to_dra &= moved
+        if moved - self._left_to_dra:
+            body = await self._statuses.client.request("GET", kinds.NODE.path(self._options.node))
+            allocatable = msgspec.json.decode(body)["status"].get("allocatable", {})
+            self._left_to_dra = {name for name in moved if allocatable.get(name, "0") == "0"}
+            if self._left_to_dra != moved:
+                self.queue.add_after("", NODE_RECHECK_SECONDS)
 
     async def _deliver(self, report: NodeReport) -> None:
         """Writes the report.

@@ -1,20 +1,21 @@
 """A holder has lost a replugged device until its container restarts."""
 
 import time
-from types import SimpleNamespace
 
 import pytest
 
-from hostfit.agent.devices.replugs import Replug
+from hostfit.agent.devices.replugs import Moment
 from hostfit.api.node_pod import RunningContainer
+from tests.unit.agent.dra.kit import Claims
 from tests.unit.agent.kit import World
 
 A, B, FILE = "/dev/st/a", "/dev/st/b", "/mnt/file"
 
 
-@pytest.fixture
-def world(tmp_path, monkeypatch):
+@pytest.fixture(params=["DevicePlugin", "DRA"])
+def world(tmp_path, monkeypatch, request):
     made = World(tmp_path, monkeypatch)
+    made.api, made.kubelet = request.param, Claims(made)
     made.make(A, B, FILE, "/dev/link -> st/a")
     yield made
     made.close()
@@ -30,16 +31,17 @@ def lost(world):
 )
 def test_within_the_second_of_the_replug_only_a_container_that_was_seen_running_is_dead(started, was_seen, is_dead):
     container = RunningContainer("main", "id", started)
-    replug = Replug({}, 10.5).having_seen([SimpleNamespace(running_containers=[container] if was_seen else [])])
-    assert replug.has_cut_off(container) == is_dead
+    assert Moment(10.5).settled([container] if was_seen else [], 20).follows(container) == is_dead
 
 
 @pytest.mark.parametrize("agent", ["sees it absent", "sees it back", "is down", "restarts afterwards"])
-@pytest.mark.parametrize("entry", [{"path": A}, {"path": "/dev/st"}, {"path": B, "with": [{"path": A}]}])
-def test_each_holder_heals_with_its_own_restart(world, entry, agent):
+@pytest.mark.parametrize(
+    "entry", [{"path": A}, {"path": "/dev/st"}, {"path": B, "with": [{"path": A, "optional": True}]}]
+)
+async def test_each_holder_heals_with_its_own_restart(world, entry, agent):
     world.apply(r=[entry | {"shares": 3}])
     for name in ("first", "second"):
-        world.admit(name, "r")
+        await world.kubelet.admit(name, "r")
     world.remove(A)
     if agent == "sees it absent":
         world.scan()
@@ -47,9 +49,9 @@ def test_each_holder_heals_with_its_own_restart(world, entry, agent):
     world.restart_agent() if agent == "is down" else world.scan()
     if agent == "restarts afterwards":
         world.restart_agent()
-    world.admit("later", "r")
+    await world.kubelet.admit("later", "r")
     assert lost(world) == {"first": "Replugged", "second": "Replugged"}
-    world.start("first")
+    world.kubelet.start("first")
     assert lost(world) == {"second": "Replugged"}
     world.make(A)
     world.scan()
@@ -67,20 +69,31 @@ def test_each_holder_heals_with_its_own_restart(world, entry, agent):
         (FILE, lambda world: world.make(FILE)),
     ],
 )
-def test_a_change_that_leaves_the_containers_node_alive_is_no_loss(world, path, change):
+async def test_a_change_that_leaves_the_containers_node_alive_is_no_loss(world, path, change):
     world.apply(r=[path])
-    world.admit("holder", "r")
+    await world.kubelet.admit("holder", "r")
     change(world)
     world.scan()
     assert lost(world) == {}
 
 
-def test_a_clock_that_is_set_back_does_not_make_later_containers_look_old(world, monkeypatch):
+async def test_a_clock_that_is_set_back_does_not_make_later_containers_look_old(world, monkeypatch):
     world.apply(r=[A])
-    world.admit("holder", "r")
+    await world.kubelet.admit("holder", "r")
     world.make(A)
     world.scan()
     now = time.time()
     monkeypatch.setattr(time, "time", lambda: now - 3600)
-    world.start("holder")
+    world.kubelet.start("holder")
     assert lost(world) == {}
+
+
+@pytest.mark.parametrize("entry", [{"path": "/dev/st"}, {"path": B, "with": [{"path": A, "optional": True}]}])
+async def test_only_the_containers_that_had_a_node_lose_it(world, entry):
+    world.remove(A)
+    world.apply(r=[entry | {"shares": 4}])
+    for name, change in (("before", world.make), ("during", world.remove), ("without", world.make), ("after", id)):
+        await world.kubelet.admit(name, "r")
+        change(A)
+        world.scan()
+    assert lost(world) == {"during": "Replugged"}

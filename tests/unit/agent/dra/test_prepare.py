@@ -1,72 +1,22 @@
 """Claims beside a device plugin's holders: whatever is edited or restarted, no device has more holders than shares."""
 
-import json
 import random
 import re
 import shutil
 from collections import Counter
-from types import SimpleNamespace
 
 import pytest
 
 from hostfit.agent.deviceplugin.errors import UnavailableError
 from hostfit.agent.dra import prepare
 from hostfit.agent.dra.naming import device_name, pool_name, share_of, slice_name
-from hostfit.agent.dra.prepare import ClaimPreparer, RefusedClaimError
-from hostfit.agent.dra.slices import devices_of
+from hostfit.agent.dra.prepare import RefusedClaimError
 from hostfit.host.devices.device import device_id
+from tests.unit.agent.dra.kit import Claims
 from tests.unit.agent.kit import World
 
 A, B = "/dev/st/a", "/dev/st/b"
 LABEL = "[a-z0-9]([-a-z0-9]*[a-z0-9])?"
-
-
-class Claims:
-    """Plays kube-scheduler, which knows only the slices and the claims, and the kubelet's DRA manager."""
-
-    def __init__(self, world):
-        self.world, self.results = world, {}
-
-    @property
-    def preparer(self):
-        return ClaimPreparer(self.world.parts, SimpleNamespace(served=self._served), self)
-
-    @property
-    def _served(self):
-        return {one.inventory.resource_name: one for one in self.world.served.values()}
-
-    async def request(self, _, path, **options):
-        name = path.rpartition("/")[2]
-        status = {"allocation": {"devices": {"results": [self.results[name]]}}}
-        return json.dumps({"metadata": {"uid": name}, "status": status}).encode()
-
-    def free(self, resource="r"):
-        served, taken = self.world.served[resource], {one["device"] for one in self.results.values()}
-        listed = (one["name"] for devices in devices_of(served.inventory) for one in devices)
-        return [name for name in listed if name not in taken] if served.uses_dra else []
-
-    def allocate(self, name, device, resource="r", **more):
-        pool = pool_name("n", f"a.io/{resource}")
-        self.results[name] = {"request": "it", "driver": "hostfit.io", "pool": pool, "device": device, **more}
-        self.world.claiming.add(name)
-        self.world.write_pods()
-
-    async def prepare(self, name):
-        """Returns the node's files that the claim's container gets."""
-        await self.preparer.prepare(name, "ns", name)
-        return self.files(name)
-
-    def files(self, name):
-        (share,) = self.world.parts.claims.get(name).shares
-        spec = self.world.cdi / f"hostfit.io-{share.cdi_device}.json"
-        mounts = json.loads(spec.read_text())["devices"][0]["containerEdits"]["mounts"] if spec.exists() else ()
-        return [str(self.world.root.joinpath(one["hostPath"]).readlink()) for one in mounts]
-
-    def delete(self, name):
-        self.preparer.unprepare(name)
-        del self.results[name]
-        self.world.claiming.remove(name)
-        self.world.write_pods()
 
 
 @pytest.fixture
@@ -184,3 +134,37 @@ def test_pools_and_slices_have_valid_names_that_differ():
     ]
     assert len(set(names)) == len(names)
     assert all(len(name) <= 253 and re.fullmatch(f"{LABEL}([./]{LABEL})*", name) for name in names)
+
+
+@pytest.mark.parametrize("api", ["DevicePlugin", "DRA"])
+@pytest.mark.parametrize(
+    ("entry", "change"),
+    [
+        ("/dev/link", lambda world: world.make("/dev/link -> st/b")),
+        ({"path": B, "with": [{"path": A}]}, lambda world: world.apply(r=[B])),
+    ],
+)
+async def test_hardware_that_a_running_container_has_stays_its_own_until_it_restarts(world, api, entry, change):
+    world.api, claims = api, Claims(world)
+    world.apply(r=[entry])
+    assert A in await claims.admit("first", "r")
+    change(world)
+    world.apply(other=[A])
+    world.restart_agent()
+    assert await claims.admit("second", "other") is None
+    assert A not in claims.start("first")
+    world.scan()
+    assert await claims.admit("second", "other") == [A]
+
+
+@pytest.mark.parametrize("held_through", ["DevicePlugin", "DRA"])
+async def test_a_restart_that_the_kubelet_does_not_ask_about_gains_nobody_elses_hardware(world, held_through):
+    world.api, claims = held_through, Claims(world)
+    world.apply(r=["/dev/link"], other=[B])
+    await claims.admit("first", "r")
+    await claims.admit("second", "other")
+    world.api = "DRA"
+    world.make("/dev/link -> st/b")
+    world.apply(other=None)
+    (link,) = (world.state / "links").glob("*/link.*/*")
+    assert str(link.readlink()) == "absent"
