@@ -24,10 +24,12 @@ from tests.lab import kubernetes
 from tests.lab.api import ApiError
 from tests.lab.install import NAMESPACE
 from tests.lab.shell import wait_for
+from tests.lab.sysfs import NodeSpec
 
 NODE = "node-1"
 A, B = "/dev/radios/a", "/dev/radios/b"
 NUMBER = "stat -c %t:%T /dev/radio*"
+GATE = "--feature-gates=DRAExtendedResource=true"
 RADIOS = {"path": "/dev/radios/*", "containerPath": "/dev/radio"}
 
 
@@ -98,8 +100,60 @@ def test_a_container_with_several_requests_gets_each_device_under_its_own_path(l
     kit.ready(device("radios", RADIOS, node=NODE, api="DRA"))
     wait_published(lab, NODE, A, B)
     assert len(slices(lab, NODE)) == 1
-    if has_extended_resources():
-        assert kit.run(pod("limits", {"hostfit.io/radios": 2}, NUMBER, schedulerName="hostfit")) == "1:5\n1:7\n"
+
+
+@needs_dra
+@pytest.mark.made_up_hardware
+def test_limits_keep_working_where_the_cluster_has_extended_resources_for_dra(lab, kit, node):
+    def restart_api_server(*flags):
+        lab.stop_api_server()
+        lab.start_api_server(*flags)
+
+    def scheduler_has_gate(wanted):
+        lab.kubectl("rollout", "status", "deployment/hostfit-scheduler", "-n", NAMESPACE)
+        return [GATE in json.dumps(item["spec"]) for item in kit.pods_of("scheduler")] == [wanted] * 2
+
+    if not has_extended_resources():
+        kit.later(wait_for, "the usual scheduler", lambda: scheduler_has_gate(False))
+        kit.later(restart_api_server)
+        kit.later(node.reset)
+        restart_api_server(GATE)
+        node.reconfigure(
+            NodeSpec(kubelet={"featureGates": {"DRAExtendedResource": True, "ResourceHealthStatus": True}})
+        )
+    else:
+        # On 1.34, kube-scheduler never turns to DRA on a node that has had the resource from a device plugin.
+        kit.ready(device("limited", RADIOS, node=NODE))
+    ready = kit.ready(device("limited", RADIOS, node=NODE, api="DRA"))
+    assert not condition(ready, "ExtendedResourceUnavailable")
+    wait_for("the scheduler", lambda: scheduler_has_gate(not has_extended_resources()))
+    kit.start(pod("limits", {"hostfit.io/limited": 1}, schedulerName="hostfit"))
+    assert "ResourceNotOffered" not in kit.hostfit("doctor", check=False).stdout
+    assert "through DRA" in kit.hostfit("top", NODE).stdout
+
+    kit.start(holder(kit, "DRA", "claims", "limited"))
+    assert kit.exec("limits", NUMBER) != kit.exec("claims", NUMBER)
+    node.sh(f"rm {A} {B}")
+    wait_for("the pod's status", lambda: '"Unhealthy"' in json.dumps(lab.get("Pod", "claims")["status"]))
+
+
+@needs_dra
+def test_a_pod_with_another_drivers_claim_is_scheduled_and_explained(lab, kit):
+    devices = [{"name": "gpu-0", "attributes": {"resource.kubernetes.io/numaNode": {"int": 1}}}]
+    pool = {"name": "node-2", "generation": 1, "resourceSliceCount": 1}
+    specs = {
+        "DeviceClass": {"selectors": [{"cel": {"expression": "device.driver == 'gpu.example.com'"}}]},
+        "ResourceSlice": {"driver": "gpu.example.com", "nodeName": "node-2", "pool": pool, "devices": devices},
+    }
+    for kind, spec in specs.items():
+        kit.later(lab.delete, kind, "gpu")
+        lab.apply({"apiVersion": "resource.k8s.io/v1", "kind": kind, "metadata": {"name": "gpu"}, "spec": spec})
+    create(kit, claim_of("gpu", {"name": "it", "exactly": {"deviceClassName": "gpu"}}))
+    lab.apply(claiming(pod("user", {"cpu": 2, "memory": "32Mi"}, schedulerName="hostfit"), "gpu"))
+    # No such driver runs, so the pod is admitted and never starts.
+    note = "the device gpu-0 of the claim gpu is in zone 1, and the pod's CPUs are in zone 0"
+    wait_for("the note", lambda: note in kit.hostfit("explain", "user").stdout)
+    assert lab.get("Pod", "user")["spec"]["nodeName"] == "node-2"
 
 
 @needs_dra

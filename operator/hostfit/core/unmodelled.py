@@ -20,8 +20,8 @@ ACROSS_CORES = "distribute-cpus-across-cores"
 # The first release's extender does not model these, and relies on the agent to say so.
 _LATER_OPTIONS = (ACROSS_ZONES, BY_UNCORE_CACHE)
 _CPU_OPTIONS = ("full-pcpus-only", "strict-cpu-reservation", ACROSS_CORES, *_LATER_OPTIONS)
-# The model is right with these off, whatever their default.
-_HARMLESS_OFF = ("DRAExtendedResource",)
+# The model is right with these on or off. The kubelet assigns nothing to a resource that DRA backs.
+_HARMLESS = ("DRAExtendedResource",)
 
 Gates = tuple[tuple[str, bool], ...]
 
@@ -87,7 +87,7 @@ def judge_gates(unmodelled: Sequence[str], gates: Gates, kubelet_version: str | 
         return tuple(unmodelled)
     defaults = gates_on(kubelet_version)
     is_unmodelled = {
-        f"{GATES_FIELD}: {gate}={str(on).lower()}": on != (gate in defaults) and (on or gate not in _HARMLESS_OFF)
+        f"{GATES_FIELD}: {gate}={str(on).lower()}": on != (gate in defaults) and gate not in _HARMLESS
         for gate, on in gates
     }
     return (*(entry for entry in unmodelled if entry not in is_unmodelled), *filter(is_unmodelled.get, is_unmodelled))

@@ -55,10 +55,10 @@ async def test_a_gate_at_its_default_closes_no_node_whatever_the_agent_says():
     extender = Extender()
     extender.add("small", 1)
     run_kubelet(extender, "v1.36.2")
-    report(extender, ["featureGates: DRAExtendedResource=true"], featureGates={"DRAExtendedResource": True})
+    report(extender, ["featureGates: PodLevelResources=true"], featureGates={"PodLevelResources": True})
     assert extender.filter("small", "n") == {}
-    run_kubelet(extender, "v1.35.6")
-    assert "DRAExtendedResource=true" in extender.filter("small", "n")["n"]
+    run_kubelet(extender, "v1.33.4")
+    assert "PodLevelResources=true" in extender.filter("small", "n")["n"]
 
 
 @pytest.mark.parametrize(

@@ -23,6 +23,7 @@ from hostfit.api.workload_status import EventView, decode_event, decode_workload
 from hostfit.cli.support.cluster import name_of
 from hostfit.core.doctor.facts import ClusterFacts
 from hostfit.core.doctor.permissions import INSTALL_PERMISSIONS, MULTICLUSTER, InstallPermission
+from hostfit.core.stock.offers import offered_by
 from hostfit.errors import HostfitError
 from hostfit.kube.client import Client
 from hostfit.kube.dra import read_dra
@@ -68,10 +69,8 @@ async def read_facts(client: Client, namespace: str | None) -> ClusterFacts:
     facts.rejections = await read.recent_events(namespace, "TopologyAffinityError")
     if facts.rejections:
         facts.replacements = await read.recent_events(namespace, "FailedDaemonPod", "RecreatingFailedPod")
-    waiting = (pod for pod in facts.pods or () if not (pod.spec.node_name or pod.is_ending))
-    facts.dra_resources = [
-        *(await read_dra(client, {name for pod in waiting for name in pod.extended_resources})).classes
-    ]
+    asked = {name for pod in facts.pods or () if not pod.is_ending for name in pod.extended_resources}
+    facts.dra_resources = [*(await read_dra(client, asked - offered_by(facts.nodes or ()))).classes]
     return facts
 
 

@@ -9,7 +9,7 @@ from rich.text import Text
 from hostfit.api.names import DISKS_READY
 from hostfit.api.text import printable
 from hostfit.api.topologystatus import TopologyStatus
-from hostfit.cli.top.gauges import Gauge, disk_sections, sections
+from hostfit.cli.top.gauges import Gauge, disk_sections, dra_sections, sections
 from hostfit.core.unmodelled import unmodelled_in
 
 WIDEST_BAR, NARROWEST_BAR = 32, 8
@@ -54,7 +54,7 @@ def draw_node(item: TopologyStatus, canvas: Canvas) -> Iterator[Text]:
     for warning in _warnings(item):
         yield from canvas.wrap(warning, 2, "yellow")
     try:
-        found = sections(item.status)
+        found = sections(item.status) | dra_sections(item)
     except ValueError as error:
         yield from canvas.wrap(f"UNREADABLE: {error}", 2, "red")
         return

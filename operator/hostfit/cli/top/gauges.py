@@ -6,6 +6,7 @@ from typing import NamedTuple
 from hostfit.api.cpuset import format_cpuset, parse_cpuset
 from hostfit.api.disks import Storage
 from hostfit.api.quantity import format_bytes
+from hostfit.api.topologystatus import TopologyStatus
 from hostfit.api.zones import AllocatedAmount, Amounts, IncludedPod, NodeCapacity, Zone
 
 
@@ -35,6 +36,21 @@ def sections(node: NodeCapacity) -> dict[str, list[Gauge]]:
         heading = f"zones {format_cpuset(item.zones)}" if item.zones else "no zone"
         found.setdefault(heading, []).append(_gauge(item.name, item, holders))
     return found
+
+
+def dra_sections(node: TopologyStatus) -> dict[str, list[Gauge]]:
+    """The kubelet's figures lack these resources, and it ties them to no zone."""
+    served = {assignment.resource_name for assignment in node.spec.resources if assignment.uses_dra}
+    gauges = [
+        _gauge(
+            report.resource_name,
+            Amounts(capacity=report.shares, allocatable=report.shares, free=report.free_shares),
+            sorted({holder for device in report.devices for holder in device.holders}),
+        )
+        for report in node.status.resources
+        if report.resource_name in served
+    ]
+    return {"through DRA": gauges} if gauges else {}
 
 
 def disk_sections(storage: Storage | None) -> dict[str, list[Gauge]]:

@@ -54,7 +54,7 @@ class ClusterFacts:
     failed_mounts: Sequence[EventView] | None = None
     """The Events FailedMount of users' pods."""
     dra_resources: Sequence[str] = ()
-    """The extended resources of waiting pods that a DeviceClass backs."""
+    """The extended resources of pods that no node has, and that a DeviceClass backs."""
     rejections: Sequence[EventView] = ()
     """The recent Events TopologyAffinityError."""
     replacements: Sequence[EventView] = ()

@@ -40,10 +40,10 @@ def test_a_version_whose_rules_are_not_certain_is_named(version, settings, sever
     assert all(version in one.problem for one in found)
 
 
-@pytest.mark.parametrize(("version", "count"), [("v1.35.6", 1), ("v1.36.2", 0)])
+@pytest.mark.parametrize(("version", "count"), [("v1.33.4", 1), ("v1.36.2", 0)])
 def test_a_gate_at_its_default_is_no_finding(version, count):
-    reported = ["featureGates: DRAExtendedResource=true"]
-    assert len(findings("Unmodelled", version, reported, featureGates={"DRAExtendedResource": True})) == count
+    reported = ["featureGates: PodLevelResources=true"]
+    assert len(findings("Unmodelled", version, reported, featureGates={"PodLevelResources": True})) == count
 
 
 @pytest.mark.parametrize(("version", "remedy"), [("v1.32.3", "nodesProxy=true"), ("v1.33.4", "nodes/configz")])
