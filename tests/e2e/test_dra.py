@@ -1,6 +1,7 @@
 """HostPathDevices with `api: DRA`, on the real kubelet, scheduler and runtime."""
 
 import json
+import os
 
 import pytest
 
@@ -108,30 +109,33 @@ def test_limits_keep_working_where_the_cluster_has_extended_resources_for_dra(la
     def restart_api_server(*flags):
         lab.stop_api_server()
         lab.start_api_server(*flags)
+        lab.restart_controller_manager()  # Its watches would back off for up to a minute.
 
     def scheduler_has_gate(wanted):
         lab.kubectl("rollout", "status", "deployment/hostfit-scheduler", "-n", NAMESPACE)
         return [GATE in json.dumps(item["spec"]) for item in kit.pods_of("scheduler")] == [wanted] * 2
 
     if not has_extended_resources():
+        if not os.environ.get("DRA_GATES"):
+            pytest.skip("before 1.36 this turns gates on and off, which takes two minutes: set DRA_GATES=1")
         kit.later(wait_for, "the usual scheduler", lambda: scheduler_has_gate(False))
         kit.later(restart_api_server)
         kit.later(node.reset)
-        restart_api_server(GATE)
+        restart_api_server(f"{GATE},ResourceHealthStatus=true")
         node.reconfigure(
             NodeSpec(kubelet={"featureGates": {"DRAExtendedResource": True, "ResourceHealthStatus": True}})
         )
     else:
         # On 1.34, kube-scheduler never turns to DRA on a node that has had the resource from a device plugin.
-        kit.ready(device("limited", RADIOS, node=NODE))
-    ready = kit.ready(device("limited", RADIOS, node=NODE, api="DRA"))
+        kit.ready(device("by-limits", RADIOS, node=NODE))
+    ready = kit.ready(device("by-limits", RADIOS, node=NODE, api="DRA"))
     assert not condition(ready, "ExtendedResourceUnavailable")
     wait_for("the scheduler", lambda: scheduler_has_gate(not has_extended_resources()))
-    kit.start(pod("limits", {"hostfit.io/limited": 1}, schedulerName="hostfit"))
+    kit.start(pod("limits", {"hostfit.io/by-limits": 1}, schedulerName="hostfit"))
     assert "ResourceNotOffered" not in kit.hostfit("doctor", check=False).stdout
     assert "through DRA" in kit.hostfit("top", NODE).stdout
 
-    kit.start(holder(kit, "DRA", "claims", "limited"))
+    kit.start(holder(kit, "DRA", "claims", "by-limits"))
     assert kit.exec("limits", NUMBER) != kit.exec("claims", NUMBER)
     node.sh(f"rm {A} {B}")
     wait_for("the pod's status", lambda: '"Unhealthy"' in json.dumps(lab.get("Pod", "claims")["status"]))

@@ -54,7 +54,9 @@ def drain(workload):
         workload.discard(name)
 
     def is_released():
-        return not workload.lab.list("pvc") and all(v["status"]["phase"] != "Bound" for v in workload.lab.list("pv"))
+        # A volume that was made while its controller's watch was down is not even Bound yet.
+        phases = {volume["status"]["phase"] for volume in workload.lab.list("pv")}
+        return not workload.lab.list("pvc") and phases <= {"Released", "Failed"}
 
     # This is kube-controller-manager's work, and its watches back off for a minute or more after API server restarts.
     wait_for("Kubernetes to release the volumes", is_released, 180)

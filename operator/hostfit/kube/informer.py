@@ -128,7 +128,8 @@ class Informer(Generic[T]):
                 if not (optional and (repeated or status in (404, 429))):
                     is_expected = repeated or isinstance(error, ApiError | msgspec.DecodeError)
                     log.warning("watching %s: %s", self.kind.plural, error, exc_info=not is_expected)
-                if optional and status in (403, 404):
+                # An API server that has just started refuses everything until it has read the roles.
+                if optional and (status == 404 or (status == 403 and repeated)):
                     self.synced.clear()
                     await asyncio.sleep(ABSENT_KIND_SECONDS)
                     continue

@@ -205,15 +205,12 @@ class ServedResource:
         Under DRA its list is empty. Its earlier holders need it to restart, and a kubelet that has known the resource
         must learn its new options.
         """
-        self._api_changed.clear()
         name, kubelet = self.inventory.resource_name, self._context.keeper
-        if (
-            head_start
-            or not self.uses_dra
-            or self._allocated
-            or kubelet.books is None
-            or name in kubelet.books.resources
-        ):
+        # A needless registration would leave the resource in the Node's status, which keeps 1.34 from using DRA for it.
+        while self.uses_dra and not head_start and kubelet.books is None:
+            await asyncio.sleep(HANDOVER_CHECK_SECONDS)
+        self._api_changed.clear()
+        if head_start or not self.uses_dra or self._allocated or (kubelet.books and name in kubelet.books.resources):
             async with asyncio.TaskGroup() as tasks:
                 running = [tasks.create_task(self.plugin.serve(head_start)), tasks.create_task(self._reclaim())]
                 while not (self._api_changed.is_set() or self._is_plugin_done):
