@@ -5,6 +5,7 @@ import ctypes
 import os
 import sys
 from collections.abc import Iterator
+from types import SimpleNamespace
 
 # Only glibc has this function.
 _malloc_trim = getattr(ctypes.CDLL(None), "malloc_trim", None)
@@ -31,13 +32,21 @@ def without_system_certificates() -> Iterator[None]:
 
 
 @contextlib.contextmanager
-def without_package(name: str) -> Iterator[None]:
-    """Makes a package look absent to a library that imports it just in case. Later imports of it work."""
+def without_package(name: str, stand_in: object = None) -> Iterator[None]:
+    """Hides a package, or replaces it, for a library that imports it just in case. Later imports of it work."""
     if name in sys.modules:
         yield
         return
-    sys.modules[name] = None  # type: ignore[assignment]
+    sys.modules[name] = stand_in  # type: ignore[assignment]
     try:
         yield
     finally:
         del sys.modules[name]
+
+
+def skip_pydantic_plugins() -> None:
+    """With its first model, pydantic looks for plugins, which loads 0.7 MiB that nothing else uses."""
+    from pydantic import create_model
+
+    with without_package("importlib.metadata", SimpleNamespace(entry_points=lambda **_: ())):
+        create_model("First")

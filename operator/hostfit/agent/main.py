@@ -19,8 +19,9 @@ async def run(options: AgentOptions, stopping: asyncio.Event) -> None:
     head_starts = await serve_saved_lists(options)
     from hostfit.agent.context import AgentContext
     from hostfit.agent.deviceplugin.manager import ResourceManager
-    from hostfit.process_memory import without_system_certificates
+    from hostfit.process_memory import skip_pydantic_plugins, without_system_certificates
 
+    skip_pydantic_plugins()
     context = AgentContext(options)
     resources = ResourceManager(context, head_starts)
     async with asyncio.TaskGroup() as tasks:

@@ -25,3 +25,9 @@ def test_the_running_agent_loads_neither_the_operator_nor_the_scheduler():
 
 def test_dra_and_the_runtimes_client_are_loaded_only_when_a_resource_needs_them():
     assert imported_by("hostfit.agent.apiserver") & {"hostfit.agent.dra", "hostfit.rpc.cri_pb2"} == set()
+
+
+def test_pydantic_works_without_looking_for_plugins():
+    script = "import sys, hostfit.process_memory as memory; memory.skip_pydantic_plugins()"
+    script += "; from hostfit.api.base import Owner; print(Owner(uid='u').uid, 'importlib.metadata' in sys.modules)"
+    assert subprocess.check_output([sys.executable, "-c", script], text=True) == "u False\n"
