@@ -117,4 +117,5 @@ class NodeCdi:
 
     def keep_only(self, resources: Collection[str]) -> None:
         """Stops the holders of all other resources from restarting. Those may come back, and get their specs again."""
-        remove_specs(self._options.cdi_dir, [n for n, one in self.devices.items.items() if one.resource in resources])
+        if devices := self.devices.items:
+            remove_specs(self._options.cdi_dir, [name for name, one in devices.items() if one.resource in resources])
