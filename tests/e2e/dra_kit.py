@@ -71,7 +71,7 @@ def restart_container(kit, name):
         return "running" in status["state"] and status["containerID"]
 
     before = wait_for("the container", running)
-    kit.exec(name, "touch /dev/shm/stop")
+    kit.tell_to_stop(name, "/dev/shm/stop")
     wait_for("its restart", lambda: running() not in (before, False))
 
 

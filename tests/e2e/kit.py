@@ -247,6 +247,11 @@ class Kit:
     def exec(self, name, script):
         return self.lab.kubectl("exec", name, "--", "sh", "-c", script).stdout
 
+    def tell_to_stop(self, name, path="/stop"):
+        """Makes the file that the container waits for. Its end may kill `touch` before that has exited."""
+        result = self.lab.kubectl("exec", name, "--", "touch", path, check=False)
+        assert result.returncode in (0, 137), result.stderr
+
     def writes(self):
         """How many writes the API server has taken, by resource, leases and access checks aside."""
         totals = {}

@@ -24,7 +24,7 @@ def output(lab, name):
 
 def restart(lab, kit, name):
     """Returns what the new container prints."""
-    kit.exec(name, "touch /stop")
+    kit.tell_to_stop(name)
 
     def restarted():
         (status,) = lab.get("Pod", name)["status"]["containerStatuses"]

@@ -53,7 +53,7 @@ def test_a_folder_under_dev_grants_the_nodes_that_it_has_at_each_start(lab, kit)
 
     node.sh("rm -r /dev/extra /dev/card/sub/002; mknod /dev/card/sub/003 c 10 229")
     wait_for("the change", lambda: kit.report(NODE, "card")["devices"][0]["groups"] == [0, 44], 10)
-    kit.exec("user", "touch /stop")
+    kit.tell_to_stop("user")
     second = wait_for("a restart", lambda: (now := lab.logs("user")) != first and now, ignore=[Exception])
     assert second == "/dev/card/control /dev/card/link /dev/card/sub/003\n"
 

@@ -59,7 +59,7 @@ def test_taking_over_from_another_plugin(lab, kit):
     wait_for("a new registration", lambda: sockets(lab.node(NODE)) not in (before, []), 5)
     kit.wait_allocatable(NODE, resource, 3)
 
-    kit.exec("old", "touch /stop")
+    kit.tell_to_stop("old")
     wait_for("its restart", lambda: lab.get("Pod", "old")["status"]["containerStatuses"][0]["restartCount"])
     kit.wait_phase("old", "Running")
     lab.delete("Pod", "old")

@@ -156,7 +156,7 @@ def test_devices_volumes_and_remote_pods_of_the_release_survive_the_upgrade(lab,
         kit.wait_condition("hpd", name)
         assert not kit.events(lab.get("Pod", name), "DeviceLost")
         lab.apply(pod(f"second-{name}", {f"hostfit.io/{name}": 1}, schedulerName="hostfit"))
-        kit.exec(name, "touch /stop")
+        kit.tell_to_stop(name)
     for name, (_, numbers) in DEVICES.items():
         wait_refused(lab, f"second-{name}", f"Insufficient hostfit.io/{name}")
         wait_for(f"{name} to restart", lambda name=name: has_restarted(lab.get("Pod", name)), 40)

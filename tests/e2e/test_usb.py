@@ -41,7 +41,7 @@ def test_a_restarted_container_gets_its_own_stick_after_renumbering(lab, kit, bu
     bus.plug("1-1", serial="OTHER", number=NULL, tty="ttyUSB0")
     (lost,) = wait_for("the loss", lambda: kit.report(NODE, "radio").get("lostHolders"))
     assert lost["name"] == "holder"
-    kit.exec("holder", "touch /stop")
+    kit.tell_to_stop("holder")
     wait_for("a refused start", lambda: any("absent from the node" in e["message"] for e in kit.events(holder)))
 
     bus.plug("1-2", serial="MINE", number=FULL, tty="ttyUSB1")

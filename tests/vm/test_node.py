@@ -148,7 +148,7 @@ def test_the_stick_is_unplugged_and_plugged_again(lab, kit, guest):
     guest.plug_stick(port=2)
     assert wait_for_stick(kit, "/dev/ttyUSB1")["holders"] == ["default/holder"]
     guest.run("systemctl", "stop", "squatter")
-    kit.exec("holder", "touch /stop")
+    kit.tell_to_stop("holder")
 
     def restarted():
         (status,) = lab.get("Pod", holder["metadata"]["name"])["status"]["containerStatuses"]
