@@ -40,6 +40,10 @@ rules:
   - apiGroups: [""]
     resources: [persistentvolumes]
     verbs: [create, delete]
+  # A volume's growth is tracked in its claim's status.
+  - apiGroups: [""]
+    resources: [persistentvolumeclaims/status]
+    verbs: [patch]
   # Zone preemption evicts its victims, so that the API server holds it to their PodDisruptionBudgets.
   - apiGroups: [""]
     resources: [pods/eviction]

@@ -110,17 +110,19 @@ spec:
       expression: dyn(object).?spec.orValue({})
     - name: old
       expression: dyn(oldObject).?spec.orValue({})
+    - name: orders
+      expression: "['volumeOrders', 'moreVolumeOrders']"
     - name: newStatus
       expression: dyn(object).?status.orValue({})
     - name: oldStatus
       expression: dyn(oldObject).?status.orValue({})
   validations:
     - expression: |-
-        variables.new.all(key, key == 'volumeOrders' || key in variables.old && variables.new[key] == variables.old[key])
-        && variables.old.all(key, key == 'volumeOrders' || key in variables.new)
+        variables.new.all(key, key in variables.orders || key in variables.old && variables.new[key] == variables.old[key])
+        && variables.old.all(key, key in variables.orders || key in variables.new)
         && ['labels', 'annotations', 'ownerReferences', 'finalizers'].all(key,
           dyn(object.metadata)[?key] == dyn(oldObject.metadata)[?key])
-      message: hostfit's scheduler may change only spec.volumeOrders of a TopologyStatus
+      message: hostfit's scheduler may change only spec.volumeOrders and spec.moreVolumeOrders of a TopologyStatus
       reason: Forbidden
     - expression: |-
         variables.newStatus.all(key,

@@ -9,6 +9,8 @@ from hostfit.api.quantity import Quantity
 
 SELECTED_NODE = "volume.kubernetes.io/selected-node"
 PROVISIONED_BY = "pv.kubernetes.io/provisioned-by"
+PRE_RESIZE_CAPACITY = "volume.alpha.kubernetes.io/pre-resize-capacity"
+"""On a PersistentVolume whose filesystem is smaller than its capacity. A claim that binds to it starts at this size."""
 
 
 class StorageAnnotations(View, frozen=True):
@@ -18,6 +20,7 @@ class StorageAnnotations(View, frozen=True):
     node: str = msgspec.field(name=names.VOLUME_NODE, default="")
     disk: str = msgspec.field(name=names.VOLUME_DISK, default="")
     recovery: str = msgspec.field(name=names.RECOVERY, default="")
+    pre_resize_capacity: str = msgspec.field(name=PRE_RESIZE_CAPACITY, default="")
 
 
 class StorageMeta(View, frozen=True):
@@ -40,6 +43,13 @@ class StorageRequests(View, frozen=True):
     requests: StorageAmount = StorageAmount()
 
 
+class DataSource(View, frozen=True):
+    api_group: str | None = None
+    kind: str = ""
+    name: str = ""
+    namespace: str | None = None
+
+
 class ClaimSpec(View, frozen=True):
     storage_class_name: str | None = None
     access_modes: tuple[str, ...] = ()
@@ -47,13 +57,29 @@ class ClaimSpec(View, frozen=True):
     volume_name: str = ""
     resources: StorageRequests = StorageRequests()
     selector: Present | None = None
-    data_source: Present | None = None
-    data_source_ref: Present | None = None
+    data_source: DataSource | None = None
+    data_source_ref: DataSource | None = None
     volume_attributes_class_name: str | None = None
+
+
+class ClaimCondition(View, frozen=True):
+    type: str = ""
+    status: str = ""
+    reason: str | None = None
+    message: str | None = None
+    last_transition_time: str | None = None
+    last_probe_time: str | None = None
+
+
+class ResizeStatuses(View, frozen=True):
+    storage: str = ""
 
 
 class ClaimStatus(View, frozen=True):
     capacity: StorageAmount | None = None
+    allocated_resources: StorageAmount | None = None
+    allocated_resource_statuses: ResizeStatuses = ResizeStatuses()
+    conditions: tuple[ClaimCondition, ...] = ()
 
 
 class Claim(View, frozen=True):
@@ -91,6 +117,7 @@ class StorageClass(View, frozen=True):
 
 class PathSource(View, frozen=True):
     path: str = ""
+    fs_type: str = ""
 
 
 class VolumeAffinity(View, frozen=True):
@@ -129,6 +156,11 @@ class PersistentVolume(View, frozen=True):
         """The volume's path on its node, or "". Unlike the annotations, it cannot be edited."""
         source = self.spec.local or self.spec.host_path
         return source.path if source else ""
+
+    def is_bound_to(self, claim: Claim) -> bool:
+        """Anybody can write a volume's name in a claim, so only the volume's own reference counts."""
+        reference = self.spec.claim_ref
+        return claim.spec.volume_name == self.metadata.name and bool(reference and reference.uid == claim.metadata.uid)
 
     @property
     def is_to_be_deleted(self) -> bool:

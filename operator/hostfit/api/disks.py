@@ -13,7 +13,11 @@ MediaType = Literal["ssd", "hdd"]
 VOLUME_NAME = r"pvc-[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}"
 """A volume is named after its claim's UID, on the disk and as a PersistentVolume."""
 MAX_LISTED_DISK_USES = 128
-FULL, YIELDED = "Full", "Yielded"
+FULL, YIELDED, THIN_POOL_FULL = "Full", "Yielded", "ThinPoolFull"
+CORDONED, REMOVED = "Cordoned", "Removed"
+COPYING, SOURCE_IN_USE = "Copying", "SourceInUse"
+LINKS = "/dev/hostfit"
+"""Holds a name for each volume's block device that udev does not name."""
 HARDWARE_SEPARATOR = "|"
 """Separates the levels of a hardware name, such as a disk and its partition."""
 
@@ -29,10 +33,25 @@ def is_device_id(disk: str) -> bool:
     return disk.startswith(("wwid:", "serial:", "dm:", "md:", "loop:"))
 
 
+def is_device_path(path: str) -> bool:
+    """Whether a volume with this path is a block device. A pool of directories may be on the tmpfs /dev/shm."""
+    return path.startswith("/dev/") and not path.startswith("/dev/shm/")
+
+
 class Action(StrEnum):
     CREATE = "Create"
     UNDO = "Undo"
     DELETE = "Delete"
+    GROW = "Grow"
+    CLONE = "Clone"
+
+    @property
+    def is_released(self) -> bool:
+        """Whether the first release can read an order with this action."""
+        return self in (Action.CREATE, Action.UNDO, Action.DELETE)
+
+
+CREATING = (Action.CREATE, Action.CLONE)
 
 
 # A later release's action stays a string, so that its order can be left alone and reported.
@@ -43,8 +62,19 @@ AnyAction = Annotated[
 ]
 
 
+class CloneSource(Model):
+    """The volume that a clone starts from."""
+
+    volume: str
+    """The volume's name."""
+    disk: str
+    """The ID of the volume's disk."""
+    size: int
+    """The capacity of the volume's claim, in bytes. The filesystem of a larger clone has yet to be grown."""
+
+
 class VolumeOrder(Model):
-    """A request to create or delete a volume.
+    """A request to create, clone, grow or delete a volume.
 
     It stays in the spec until its result is recorded, so it survives restarts.
     """
@@ -58,7 +88,7 @@ class VolumeOrder(Model):
     """Create reserves the space and creates the volume.
 
     Undo removes a volume that never had a PersistentVolume. Delete removes a volume whose PersistentVolume was
-    released.
+    released. Clone creates a volume with the data of `source`. Grow reserves the added space and grows the volume.
     """
     volume: str
     """The volume's name."""
@@ -76,6 +106,18 @@ class VolumeOrder(Model):
     """True once a PersistentVolume may exist for the volume, which means that it may contain data."""
     time: int
     """When the order was created, in seconds since the Unix epoch."""
+    source: CloneSource | None = None
+
+
+class ThinPoolUsage(Model):
+    """An LVM thin pool, and how full it is."""
+
+    name: str
+    """The thin pool's name."""
+    data_percent: int | None = None
+    """The percentage of its data space that is in use. It is absent while the thin pool is inactive."""
+    metadata_percent: int | None = None
+    """The percentage of its metadata space that is in use."""
 
 
 class Disk(Model):
@@ -95,7 +137,7 @@ class Disk(Model):
     """Why the disk accepts no new volumes."""
     reason: str | None = None
     """The reason code for `problem`: Full, Yielded (a HostPathDevice uses the disk), Absent, NoMatch, NotMountPoint,
-    HasSignature or HasPartitions. Other problems have no code.
+    HasSignature, HasPartitions, ThinPoolFull, Cordoned or Removed (from its pool). Other problems have no code.
     """
     size: int = 0
     """The capacity that the disk offers for volumes, in bytes."""
@@ -114,6 +156,14 @@ class Disk(Model):
     """The major:minor numbers of the disk's own block device, or of the block devices directly under it."""
     hardware: tuple[str, ...] | None = None
     """The hardware names by which another node would recognise the same disk. The list is empty if they are unknown."""
+    used: int | None = None
+    """The bytes that the disk really holds. It is absent until measured, and small changes are left out."""
+    thin_pool: ThinPoolUsage | None = None
+
+    @property
+    def is_withdrawn(self) -> bool:
+        """Whether it takes no new volumes because an administrator wants it so."""
+        return self.reason in (CORDONED, REMOVED)
 
 
 class DiskUse(Model):
@@ -149,6 +199,21 @@ class Volume(Model):
     """The PersistentVolumeClaim that the volume was created for, as namespace/name."""
     made_on: str | None = None
     """The node that created the volume, if it was not this node."""
+    used: int | None = None
+    """The bytes that the volume really holds. It is absent if unknown, and small changes are left out."""
+    cloning: str | None = None
+    """Why a clone is not complete yet: Copying, or SourceInUse while it waits for its source's pods to stop."""
+    problem: str | None = None
+    """Why pods cannot use the volume."""
+
+    @property
+    def is_block_device(self) -> bool:
+        return is_device_path(self.path)
+
+    @property
+    def is_overrun(self) -> bool:
+        """Whether it holds more than its size, which only a directory can."""
+        return self.used is not None and self.used > self.size
 
 
 class OrderResult(Model):
@@ -157,7 +222,7 @@ class OrderResult(Model):
     id: str
     """The volume order's ID."""
     error: str | None = None
-    """Why the order failed. The node retries a failed deletion, but not a failed creation."""
+    """Why the order failed. The node retries a failed deletion or growth, but not a failed creation or clone."""
 
 
 class Storage(Model):

@@ -8,6 +8,7 @@ from typing import Annotated
 from pydantic import ConfigDict
 
 from hostfit.api.base import IS_STRING, Model, cel, checked, has_characters
+from hostfit.api.globs import segments
 from hostfit.api.hostpathdevice import AbsolutePath
 
 
@@ -16,6 +17,7 @@ class PoolType(StrEnum):
     LVM = "LVM"
     MOUNT_POINT = "MountPoint"
     DEVICE = "Device"
+    FILE = "File"
 
     @property
     def is_exclusive(self) -> bool:
@@ -24,7 +26,8 @@ class PoolType(StrEnum):
 
     @property
     def has_block_mode(self) -> bool:
-        return self in (PoolType.LVM, PoolType.DEVICE)
+        """Whether a volume is a block device, as opposed to a directory."""
+        return self in (PoolType.LVM, PoolType.DEVICE, PoolType.FILE)
 
 
 PoolName = Annotated[
@@ -44,6 +47,13 @@ VolumeGroup = Annotated[
         maxLength=127,
     ),
 ]
+ThinPool = Annotated[
+    str,
+    checked(
+        ("self.matches('^[A-Za-z0-9_+][-A-Za-z0-9_+.]*$')", "write the name that `lvs` shows, such as pool0"),
+        maxLength=127,
+    ),
+]
 Size = Annotated[
     str | int,
     checked(
@@ -59,6 +69,18 @@ Size = Annotated[
 ]
 
 
+class Cordon(Model):
+    """A disk that takes no new volumes."""
+
+    path: Annotated[str, checked(minLength=1, maxLength=1024)]
+    """The disk's path or volume group, as `kubectl hostfit volumes` shows it. It is not a glob."""
+    node: Annotated[str, checked(minLength=1, maxLength=253)] | None = None
+    """The disk's node. By default the path is cordoned on all nodes."""
+
+    def names(self, node: str | None, path: str) -> bool:
+        return self.node in (None, node) and segments(self.path) == segments(path)
+
+
 class StoragePool(Model):
     """A pool of disks. A StorageClass selects it with the parameter `pool`."""
 
@@ -69,10 +91,18 @@ class StoragePool(Model):
                 " : has(self.paths) && !has(self.volumeGroups)",
                 "give volumeGroups for the type LVM, and paths for any other",
             ),
-            ("self.type == 'Directory' || !has(self.capacity)", "only a Directory pool takes a capacity"),
             (
-                "self.type == 'Directory' || !has(self.requireMountPoint) || self.requireMountPoint",
-                "only a Directory pool can do without a mount point",
+                "self.type in ['Directory', 'File'] || !has(self.capacity)",
+                "only a Directory or File pool takes a capacity",
+            ),
+            (
+                "self.type in ['Directory', 'File'] || !has(self.requireMountPoint) || self.requireMountPoint",
+                "only a Directory or File pool can do without a mount point",
+            ),
+            ("self.type == 'LVM' || !has(self.thinPool)", "only an LVM pool takes a thinPool"),
+            (
+                "has(self.thinPool) || !has(self.overprovisionRatio) || self.overprovisionRatio == 1.0",
+                "only a pool with a thinPool can be overprovisioned",
             ),
         )
     )
@@ -80,24 +110,30 @@ class StoragePool(Model):
     name: PoolName
     """The pool's name."""
     type: PoolType
-    """The kind of volume that the pool provides: a directory (Directory), a logical volume (LVM), a whole mounted
-    filesystem (MountPoint) or a whole block device (Device).
+    """The kind of volume that the pool provides: a directory (Directory), a file behind a loop device (File), a logical
+    volume (LVM), a whole mounted filesystem (MountPoint) or a whole block device (Device).
     """
     paths: Annotated[tuple[AbsolutePath, ...], checked(minItems=1, maxItems=64)] | None = None
     """Absolute paths or globs on the node. Each match is one disk."""
     volume_groups: Annotated[tuple[VolumeGroup, ...], checked(minItems=1, maxItems=64)] | None = None
     """The names of existing LVM volume groups. Each counts as one disk."""
     capacity: Size | None = None
-    """The capacity that each path of a Directory pool offers.
+    """The capacity that each path of a Directory or File pool offers.
 
     The size of the path's filesystem is both the default and the maximum.
     """
     require_mount_point: bool | None = None
-    """If true, a path of a Directory pool is used only when a filesystem is mounted on it. Default: true."""
+    """If true, a path of a Directory or File pool is used only while a filesystem is mounted on it. Default: true."""
     node_local: bool | None = None
     """If true, hostfit assumes that no other node can reach these disks, even a node that has a disk with the same
     identity. Default: false.
     """
+    thin_pool: ThinPool | None = None
+    """The name of an existing thin pool in each volume group. By default, volumes are thick."""
+    overprovision_ratio: Annotated[float, checked(minimum=1, maximum=100)] | None = None
+    """How many times its size a thin pool offers. Default: 1."""
+    cordoned: Annotated[tuple[Cordon, ...], checked(maxItems=64)] | None = None
+    """The disks that take no new volumes. Their volumes stay usable, and can still grow and be deleted."""
 
 
 Pools = Annotated[

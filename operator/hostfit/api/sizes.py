@@ -8,6 +8,8 @@ BYTES_PER_RESOURCE = 1024
 """What the agent needs to report a resource without its detail."""
 MAX_REPORT_BYTES = 256 * 1024
 """The rest of the agent's report. As much again is left for volumes, their orders and the conditions."""
+MAX_BYTES_FOR_NEW_VOLUMES = 1024 * 1024
+"""A node with many volumes takes no more once its TopologyStatus is this large. The rest is room to delete them."""
 
 
 def stored_size(model: Model) -> int:

@@ -24,6 +24,7 @@ _UNITS = (
     "spec.resources[]",
     "spec.storagePools[]",
     "spec.volumeOrders[]",
+    "spec.moreVolumeOrders[]",
     "spec.*",
     "status.conditions[]",
     "status.resources[]",
@@ -80,8 +81,14 @@ class TopologyStatusSpec(OperatorSpec):
     volume_orders: tuple[VolumeOrder, ...] = ()
     """Requests to create or delete volumes.
 
-    The scheduler writes this field, and the operator writes the rest of the spec.
+    The scheduler writes this field and `moreVolumeOrders`, and the operator writes the rest of the spec.
     """
+    more_volume_orders: tuple[VolumeOrder, ...] = ()
+    """Requests to clone or grow volumes. They are listed apart, because the first release cannot read them."""
+
+    @property
+    def orders(self) -> tuple[VolumeOrder, ...]:
+        return self.volume_orders + self.more_volume_orders
 
 
 class Closing(Model):

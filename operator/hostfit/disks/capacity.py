@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from hostfit.api import reasons
-from hostfit.api.disks import FULL, Disk, Volume, VolumeOrder
+from hostfit.api.disks import CORDONED, FULL, REMOVED, Disk, Volume, VolumeOrder
 from hostfit.api.quantity import format_bytes, parse_quantity
 from hostfit.disks.observation import Observation, encodable
 
@@ -14,7 +14,7 @@ MIN_FREE_BYTES = 2**20
 def volumes_of(findings: Sequence[Observation]) -> tuple[Volume, ...]:
     """Lists each volume once, even if two paths lead to it. A copy in another place counts as another volume."""
     found: dict[tuple[str, str | None], Volume] = {}
-    for observation in sorted(findings, key=lambda observation: bool(observation.problem)):
+    for observation in sorted(findings, key=lambda observation: (observation.is_removed, bool(observation.problem))):
         for volume in observation.volumes:
             found.setdefault((volume.name, observation.place or observation.id), volume)
     return tuple(sorted(found.values(), key=lambda volume: volume.name))
@@ -30,6 +30,8 @@ def disks_of(findings: Sequence[Observation]) -> tuple[Disk, ...]:
         alias = next((disk for other, disk in earlier if _is_alias(observation, other)), None)
         serving = [disk for _, disk in earlier if disk.size]
         problem, reason = observation.problem or _overlap(observation, twin or alias, serving), observation.reason
+        if observation.is_removed and not observation.problem:
+            problem, reason = "it was removed from its pool", REMOVED
         size = 0 if problem else _capacity(observation, serving)
         if not (problem or size):
             problem = "earlier pools have all of its filesystem" if serving else "it has no size"
@@ -37,6 +39,8 @@ def disks_of(findings: Sequence[Observation]) -> tuple[Disk, ...]:
         if size and observation.room is not None:
             free, problem = _really_free(observation, observation.room, free, sharing)
             reason = problem and FULL
+        if observation.is_cordoned and not problem:
+            problem, reason = "it is cordoned", CORDONED
         disks.append(
             Disk(
                 pool=observation.pool.name,
@@ -53,6 +57,7 @@ def disks_of(findings: Sequence[Observation]) -> tuple[Disk, ...]:
                 zone=observation.zone,
                 devices=observation.devices,
                 hardware=() if observation.pool.node_local else observation.hardware,
+                thin_pool=observation.thin_pool,
             )
         )
     return tuple(disks)
@@ -119,4 +124,16 @@ def why_no_room(disk: Disk, order: VolumeOrder) -> str | None:
         return disk.problem
     if size > disk.free:
         return f"it has {format_bytes(disk.free)} free, and the volume needs {format_bytes(size)}"
+    return None
+
+
+def why_no_room_to_grow(disk: Disk, volume: Volume, order: VolumeOrder) -> str | None:
+    if (more := rounded(order.size, disk.unit) - volume.size) <= 0:
+        return None
+    if disk.type.is_exclusive:
+        return "the volume has the whole disk"
+    if not (disk.healthy or disk.reason == CORDONED):
+        return disk.problem
+    if more > disk.free:
+        return f"it has {format_bytes(disk.free)} free, and the volume needs {format_bytes(more)} more"
     return None

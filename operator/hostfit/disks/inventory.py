@@ -1,12 +1,16 @@
-"""Keeps a current observation of each path and volume group in the node's pools."""
+"""Keeps a current observation of each path and volume group in the node's pools.
+
+A place that leaves its pool is still observed while it has volumes, so that they stay usable and can be deleted.
+"""
 
 import asyncio
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import replace
 from functools import partial
 from typing import TypeVar
 
 from hostfit.api import reasons
+from hostfit.api.disks import Disk
 from hostfit.api.globs import is_glob, segments
 from hostfit.api.pools import PoolType, StoragePool
 from hostfit.disks.observation import Backend, Observation, encodable
@@ -24,15 +28,26 @@ Place = tuple[StoragePool, str]
 
 class DiskInventory:
     def __init__(
-        self, watcher: Watcher, host_root: str, backends: Mapping[PoolType, Backend], on_change: Callable[[], None]
+        self,
+        watcher: Watcher,
+        host_root: str,
+        backends: Mapping[PoolType, Backend],
+        on_change: Callable[[], None],
+        node: str | None = None,
     ) -> None:
-        self.backends = backends
+        self.backends, self._node = backends, node
         self.pools: tuple[StoragePool, ...] = ()
         self.complete = asyncio.Event()
         """Set while the first scan of every place in the current pools has finished or timed out."""
         self._watcher, self._host_root, self._on_change = watcher, host_root, on_change
         self._globs: dict[str, DiskPoller[list[str]]] = {}
         self._places: dict[Place, DiskPoller[Observation]] = {}
+        self._removed: dict[Place, str | None] = {}
+        """The places that no pool lists any more, each with the ID that its disk had."""
+
+    def resume(self, disks: Iterable[Disk]) -> None:
+        """Takes the disks on which an earlier process has reported volumes. Call `assign` next."""
+        self._removed |= {(_pool_of(disk), disk.path): disk.id for disk in disks}
 
     def assign(self, pools: tuple[StoragePool, ...]) -> None:
         self.pools = pools
@@ -42,13 +57,13 @@ class DiskInventory:
 
     def findings(self) -> list[Observation]:
         found = []
-        for place, problem in dict(self._listed()).items():
+        for place, problem in (dict(self._listed()) | dict.fromkeys(self._removed)).items():
             poller = self._places.get(place)
             observation = (poller and poller.value) or Observation(*place, problem or "it has not been scanned yet")
             if poller and poller.problem:
                 observation = replace(observation, problem=poller.problem, reason=None, readable=False)
-            found.append(observation)
-        return found
+            found.append(replace(observation, is_removed=True) if place in self._removed else observation)
+        return _with_cordons(found, self._node)
 
     async def refresh(self, stores: set[str | None]) -> None:
         """Scans each path that leads to these stores again, and waits for the results."""
@@ -82,8 +97,23 @@ class DiskInventory:
 
     def _follow_globs(self) -> None:
         places = [place for place, problem in self._listed() if not problem]
-        self._sync_pollers(self._places, places, self._scan, self._changed)
+        left = {place: poller.value for place, poller in self._places.items() if place not in self._removed}
+        self._removed |= {place: found.id for place, found in left.items() if found and found.volumes}
+        listed = set(map(_what_is_scanned, places))
+        self._removed = {
+            place: disk for place, disk in self._removed.items() if self.pools and _what_is_scanned(place) not in listed
+        }
+        self._sync_pollers(self._places, [*places, *self._removed], self._scan, self._changed)
         self._changed()
+
+    def _drop_emptied(self) -> None:
+        """A filesystem with another ID may be just a mount point, whose disk comes back."""
+        for place, disk in list(self._removed.items()):
+            poller = self._places.get(place)
+            if poller and (found := poller.value) and found.readable and not (found.volumes or poller.problem):
+                if found.id == disk or found.pool.type is PoolType.DEVICE:
+                    del self._removed[place]
+                    self._places.pop(place).close()
 
     def _scan(self, place: Place, root: HostRoot) -> Observation:
         return self.backends[place[0].type].look(root, *place)
@@ -103,8 +133,46 @@ class DiskInventory:
                 held[key] = DiskPoller(self._watcher, self._host_root, partial(look, key), on_change)
 
     def _changed(self) -> None:
+        self._drop_emptied()
         if all(one.has_looked for group in (self._globs, self._places) for one in group.values()):
             self.complete.set()
             self._on_change()
         else:
             self.complete.clear()
+
+
+def _what_is_scanned(place: Place) -> tuple[PoolType, str, str | None]:
+    """Places for which this is equal show the same volumes."""
+    pool, path = place
+    return pool.type if pool.type in (PoolType.LVM, PoolType.DEVICE) else PoolType.DIRECTORY, path, pool.thin_pool
+
+
+def _pool_of(disk: Disk) -> StoragePool:
+    """As much of a disk's former pool as it takes to find its volumes."""
+    return StoragePool(
+        name=disk.pool,
+        type=disk.type,
+        require_mount_point=disk.type is PoolType.MOUNT_POINT,
+        node_local=not disk.hardware,
+        thin_pool=disk.thin_pool.name if disk.thin_pool else None,
+    )
+
+
+def _with_cordons(found: list[Observation], node: str | None) -> list[Observation]:
+    """A cordon holds under every path to its disk."""
+    named = [
+        one
+        for one in found
+        if not one.is_removed and any(cordon.names(node, one.path) for cordon in one.pool.cordoned or ())
+    ]
+    places = {one.place or one.id for one in named} - {None}
+    return [replace(one, is_cordoned=True) if (one.place or one.id) in places else one for one in found]
+
+
+def worth_showing(found: list[Observation]) -> list[Observation]:
+    """Leaves out each removed place that has no volume now, or whose volumes an earlier place shows."""
+    shown: list[Observation] = []
+    for one in found:
+        if not one.is_removed or (one.volumes and all((one.place or one.id) != (o.place or o.id) for o in shown)):
+            shown.append(one)
+    return shown

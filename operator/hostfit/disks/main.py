@@ -38,9 +38,11 @@ async def run(access: Access, options: DisksOptions, stopping: asyncio.Event) ->
         if new is None:
             manager.assign((), ())
             return
+        if old is None and new.status.storage:
+            manager.resume(new.status.storage)
         reported = new.status.storage.results if new.status.storage else ()
         manager.expect_agent(bool(new.spec.resources) or new.lacks("spec.resources"))
-        manager.assign(new.spec.storage_pools, new.spec.volume_orders, reported)
+        manager.assign(new.spec.storage_pools, new.spec.orders, reported)
 
     async def report(_: str) -> None:
         nonlocal problem

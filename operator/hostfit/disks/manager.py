@@ -1,20 +1,21 @@
 """Manages a node's disks. It takes pools and volume orders, returns a report, and never calls the API server."""
 
+import asyncio
 import logging
 from collections.abc import Callable, Iterable
 
-from hostfit.api.disks import OrderResult, Storage, VolumeOrder
+from hostfit.api.disks import LINKS, SOURCE_IN_USE, OrderResult, Storage, Volume, VolumeOrder
 from hostfit.api.pools import PoolType, StoragePool, pools_digest
 from hostfit.disks.backends.device import DeviceBackend
-from hostfit.disks.backends.device_records import LINKS
 from hostfit.disks.backends.directory import DirectoryBackend
 from hostfit.disks.backends.lvm import LvmBackend
 from hostfit.disks.capacity import disks_of, volumes_of
 from hostfit.disks.device_conflicts import DeviceConflicts
 from hostfit.disks.executor import OrderExecutor
-from hostfit.disks.inventory import DiskInventory
+from hostfit.disks.inventory import DiskInventory, worth_showing
 from hostfit.disks.observation import Backend
 from hostfit.disks.poller import DiskPoller
+from hostfit.disks.usage import UsageMeter
 from hostfit.host.fs.root import HostRoot
 from hostfit.host.fs.watch import Watcher
 
@@ -29,12 +30,14 @@ class DiskManager:
         backends: dict[PoolType, Backend] = {
             PoolType.DIRECTORY: directories,
             PoolType.MOUNT_POINT: directories,
+            PoolType.FILE: directories,
             PoolType.DEVICE: devices,
             PoolType.LVM: LvmBackend(root, conflicts, node),
         }
-        self._host_root, self._records = host_root, devices.records
+        self._host_root, self._records, self._attachments = host_root, devices.records, directories.attachments
         self._watcher = Watcher()
-        self._inventory = DiskInventory(self._watcher, host_root, backends, on_change)
+        self._inventory = DiskInventory(self._watcher, host_root, backends, on_change, node)
+        self._meter = UsageMeter(self._inventory, on_change)
         self._executor = OrderExecutor(self._inventory, on_change)
 
     async def run(self) -> None:
@@ -43,12 +46,24 @@ class DiskManager:
                 log.warning("the links in %s: %s", LINKS, links.problem)
 
         # This runs even when there are no pools, because a volume outlives its pool.
-        links = DiskPoller(self._watcher, self._host_root, self._records.keep_links, links_changed)
+        links = DiskPoller(self._watcher, self._host_root, self._keep_links, links_changed)
         try:
-            await self._watcher.run()
+            async with asyncio.TaskGroup() as tasks:
+                tasks.create_task(self._watcher.run())
+                tasks.create_task(self._meter.run())
         finally:
             links.close()
             self.assign((), ())
+
+    def _keep_links(self, root: HostRoot) -> bool:
+        self._attachments.sweep(root)
+        return self._records.keep_links(root)
+
+    def resume(self, storage: Storage) -> None:
+        """Takes what only an earlier process's report knows. Call it before the first `assign`."""
+        in_use = {volume.disk for volume in storage.volumes}
+        self._inventory.resume(disk for disk in storage.disks if disk.id in in_use)
+        self._meter.resume(storage)
 
     def expect_agent(self, has_resources: bool) -> None:
         """While the node has a HostPathDevice, no device is taken or zeroed until the agent has listed its disks."""
@@ -66,11 +81,17 @@ class DiskManager:
         """Returns None until every disk has been scanned once."""
         if not self._inventory.complete.is_set():
             return None
-        observations = self._inventory.findings()
+        observations, meter = worth_showing(self._inventory.findings()), self._meter
         return Storage(
             pod_uid=pod_uid,
             pools_digest=pools_digest(self._inventory.pools),
-            disks=disks_of(observations),
-            volumes=volumes_of(observations),
+            disks=tuple(disk.model_copy(update={"used": meter.of(disk.id).disk}) for disk in disks_of(observations)),
+            volumes=tuple(map(self._described, volumes_of(observations))),
             results=self._executor.results,
         )
+
+    def _described(self, volume: Volume) -> Volume:
+        if volume.cloning and volume.name in self._executor.waiting:
+            return volume.model_copy(update={"cloning": SOURCE_IN_USE})
+        used = self._meter.of(volume.disk).volumes.get(volume.name)
+        return volume if used is None else volume.model_copy(update={"used": used})

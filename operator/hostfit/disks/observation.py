@@ -1,18 +1,20 @@
 """The interface of the backends, what they observe at one path, and the record that they keep of a volume."""
 
 import re
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from typing import Protocol
+from typing import NamedTuple, Protocol
 
 from pydantic import ValidationError
 
 from hostfit.api.base import Model
-from hostfit.api.disks import VOLUME_NAME, MediaType, Volume, VolumeOrder
+from hostfit.api.disks import VOLUME_NAME, MediaType, ThinPoolUsage, Volume, VolumeOrder
 from hostfit.api.pools import StoragePool
 from hostfit.errors import HostfitError
 from hostfit.host.fs.root import HostRoot
 
 HALF_DELETED = "the volume is half deleted"
+HALF_CLONED = "the volume is a clone that is not complete"
 NOT_THE_DISK = "another disk is there now"
 
 
@@ -43,9 +45,32 @@ class Observation:
     """The bytes that the volumes have claimed and are known not to have written yet."""
     devices: tuple[str, ...] = ()
     hardware: tuple[str, ...] = ()
+    thin_pool: ThinPoolUsage | None = None
+    is_cordoned: bool = False
+    is_removed: bool = False
+    """Whether its pool no longer lists it."""
 
     def holds(self, name: str) -> bool:
-        return any(volume.name == name for volume in self.volumes)
+        return self.volume(name) is not None
+
+    def volume(self, name: str) -> Volume | None:
+        return next((volume for volume in self.volumes if volume.name == name), None)
+
+
+class Source(NamedTuple):
+    """The volume that a clone starts from."""
+
+    disk: Observation
+    volume: Volume
+    is_wanted: Callable[[], bool]
+    """It turns false when the clone's order is withdrawn."""
+
+
+class Usage(NamedTuple):
+    """The bytes that a disk and its volumes hold. What cannot be measured is left out."""
+
+    disk: int | None
+    volumes: Mapping[str, int]
 
 
 class Backend(Protocol):
@@ -56,6 +81,16 @@ class Backend(Protocol):
     def create(self, disk: Observation, order: VolumeOrder) -> None: ...
 
     def remove(self, disk: Observation, order: VolumeOrder) -> None: ...
+
+    def grow(self, disk: Observation, order: VolumeOrder) -> None: ...
+
+    def begin_clone(self, disk: Observation, order: VolumeOrder) -> None:
+        """Takes the clone's space. It is listed as incomplete, in a form that the first release never publishes."""
+
+    def finish_clone(self, disk: Observation, order: VolumeOrder, source: Source) -> None:
+        """Fills the clone from its start. This may take hours, while the disk's other orders go on."""
+
+    def measure(self, disk: Observation) -> Usage: ...
 
 
 class VolumeRecord(Model):
@@ -70,6 +105,11 @@ class VolumeRecord(Model):
     node: str | None = None
     nested: bool = False
     """Whether pods mount a subdirectory of the volume's directory, which only root can enter."""
+    image: bool = False
+    """Whether it is a File volume. `path` is then the real path of the disk on which it was made."""
+    clone: bool = False
+    cloning: bool = False
+    """Whether it is a clone that does not have all of its data yet."""
 
     def encode(self) -> bytes:
         return self.model_dump_json(exclude_defaults=True).encode() + b"\n"

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from hostfit.api.disks import Action, VolumeOrder
+from hostfit.api.disks import Action, Volume, VolumeOrder
 from hostfit.api.names import VOLUME_DISK
 from hostfit.disks.observation import Observation
 from hostfit.errors import HostfitError
@@ -24,6 +24,18 @@ def target_of(order: VolumeOrder, observations: Sequence[Observation]) -> Observ
         kept = f", and {others[0].path} on the disk {others[0].disk} is kept" if others else ""
         raise HostfitError(f"the disk {order.disk} is in none of the node's pools now{kept}")
     return named[0]
+
+
+def source_of(order: VolumeOrder, observations: Sequence[Observation]) -> tuple[Observation, Volume]:
+    """Returns the volume that a clone starts from, and its disk. Here too, a copy on another disk does not count."""
+    if not (source := order.source) or source.volume == order.volume:
+        raise HostfitError("the order names no other volume as its source")
+    for disk in observations:
+        if disk.id == source.disk and (volume := disk.volume(source.volume)):
+            if volume.made_on or volume.cloning or volume.problem:
+                raise HostfitError(f"its source {volume.name} cannot be read: {volume.problem or 'it is not ready'}")
+            return disk, volume
+    raise HostfitError(f"its source {source.volume} is not on the disk {source.disk}")
 
 
 def other_path(order: VolumeOrder, path: str) -> HostfitError:

@@ -8,14 +8,26 @@ import threading
 from dataclasses import replace
 
 from hostfit.api import reasons
-from hostfit.api.disks import Action, Volume, VolumeOrder
+from hostfit.api.disks import COPYING, LINKS, Action, Volume, VolumeOrder
 from hostfit.api.pools import StoragePool
-from hostfit.disks.backends.device_records import LINKS, DeviceRecords
+from hostfit.disks.backends.device_records import DeviceRecords
+from hostfit.disks.copying import copy_blocks, idle_device
 from hostfit.disks.device_conflicts import DeviceConflicts, shares_bytes
-from hostfit.disks.observation import HALF_DELETED, NOT_THE_DISK, Observation, VolumeRecord, describe
+from hostfit.disks.observation import (
+    HALF_CLONED,
+    HALF_DELETED,
+    NOT_THE_DISK,
+    Observation,
+    Source,
+    Usage,
+    VolumeRecord,
+    describe,
+)
 from hostfit.disks.order_target import other_path
 from hostfit.errors import HostfitError
+from hostfit.host.block.filesystems import usage_of_devices
 from hostfit.host.block.hardware_names import hardware_names
+from hostfit.host.block.loop import is_in_a_volume
 from hostfit.host.block.sysfs import BlockDevices
 from hostfit.host.block.wiping import check_unused, claimed, forget_partitions, signatures, zero
 from hostfit.host.fs.globs import names_in
@@ -72,7 +84,15 @@ class DeviceBackend:
             if conflict := self._conflicts.why_offered(root, sysfs_dir):
                 return replace(found, readable=True, problem=conflict.problem, reason=conflict.reason)
             return replace(found, readable=True, problem=self._why_occupied(path, sysfs_dir, identity))
-        volume = Volume(name=record.name, disk=identity, path=record.path or path, size=record.size, claim=record.claim)
+        volume = Volume(
+            name=record.name,
+            disk=identity,
+            path=record.path or path,
+            size=record.size,
+            claim=record.claim,
+            cloning=COPYING if record.cloning else None,
+            problem=HALF_DELETED if record.deleting and not record.cloning else None,
+        )
         found = replace(found, readable=True, volumes=(volume,))
         if conflict := self._conflicts.why_held(root, sysfs_dir):
             return replace(found, problem=conflict.problem, reason=conflict.reason)
@@ -110,9 +130,11 @@ class DeviceBackend:
         return reasons.released_problem(reasons.HAS_SIGNATURE, f": {', '.join(found)}") if found else None
 
     def _overlaps_volume(self, sysfs_dir: str, identity: str) -> bool:
-        """A glob may match a partition that a pod made inside its volume, or a logical volume of another pool."""
+        """A glob may match a partition that a pod made inside its volume, or the device of another pool's volume."""
         blocks, stack = self._blocks, list(self._blocks.stack(sysfs_dir))
-        if any("-pvc--" in (blocks.read(device, "dm/name") or "") for device in stack):
+        if any(
+            "-pvc--" in (blocks.read(device, "dm/name") or "") or is_in_a_volume(blocks, device) for device in stack
+        ):
             return True
         beneath = {blocks.identity(device) for device in stack}
         taken = [record.disk for record in self.records.all() if record.disk]
@@ -131,10 +153,45 @@ class DeviceBackend:
     def create(self, disk: Observation, order: VolumeOrder) -> None:
         sysfs_dir, identity = self._find(disk)
         if record := self.records.get(identity):
-            if record.name != order.volume or record.deleting:
-                raise HostfitError(HALF_DELETED if record.name == order.volume else f"{record.name} has it")
+            if record.name != order.volume:
+                raise HostfitError(f"{record.name} has it")
+            if record.deleting:
+                raise HostfitError(HALF_CLONED if record.cloning else HALF_DELETED)
             self.records.put(identity, record)
-            return
+        else:
+            self._take(disk, order, sysfs_dir, identity)
+
+    def grow(self, disk: Observation, order: VolumeOrder) -> None:
+        raise HostfitError("the volume has the whole device, so it cannot grow")
+
+    def begin_clone(self, disk: Observation, order: VolumeOrder) -> None:
+        sysfs_dir, identity = self._find(disk)
+        if not (record := self.records.get(identity)):
+            self._take(disk, order, sysfs_dir, identity)
+            record = self.records.get(identity)
+        if not record or record.name != order.volume:
+            raise HostfitError("another volume has it")
+
+    def finish_clone(self, disk: Observation, order: VolumeOrder, source: Source) -> None:
+        sysfs_dir, identity = self._find(disk)
+        record = self.records.get(identity)
+        if not (record and record.name == order.volume and record.cloning):
+            raise HostfitError("another volume has it")
+        if conflict := self._conflicts.why_held(self._blocks.root, sysfs_dir):
+            raise HostfitError(conflict.problem)
+        with (
+            idle_device(self._blocks, source) as device,
+            claimed(self._blocks, disk.path, identity, os.O_WRONLY) as target,
+        ):
+            copy_blocks(source, device, target, is_zeroed=False)
+        self.records.put(identity, record.model_copy(update={"deleting": False, "cloning": False}))
+
+    def measure(self, disk: Observation) -> Usage:
+        volumes = usage_of_devices(self._blocks, {volume.name: volume.path for volume in disk.volumes})
+        return Usage(next(iter(volumes.values()), None) if disk.volumes else 0, volumes)
+
+    def _take(self, disk: Observation, order: VolumeOrder, sysfs_dir: str, identity: str) -> None:
+        is_clone = order.source is not None
         root = self._blocks.root
         if conflict := self._conflicts.why_offered(root, sysfs_dir):
             raise HostfitError(conflict.problem)
@@ -142,7 +199,15 @@ class DeviceBackend:
             raise HostfitError(problem)
         path = self._by_id(sysfs_dir, disk.path) or f"{LINKS}/{order.volume}"
         record = VolumeRecord(
-            name=order.volume, size=self._blocks.size(sysfs_dir), claim=order.claim, disk=identity, path=path
+            name=order.volume,
+            size=self._blocks.size(sysfs_dir),
+            claim=order.claim,
+            disk=identity,
+            path=path,
+            clone=is_clone,
+            cloning=is_clone,
+            # The first release knows no clones, and must not publish half of one either.
+            deleting=is_clone,
         )
         try:
             with self._record_lock:
@@ -152,7 +217,8 @@ class DeviceBackend:
             # Check again, because the agent may have granted the device just before the record appeared.
             if conflict := self._conflicts.why_offered(root, sysfs_dir):
                 raise HostfitError(conflict.problem)
-            if self._blocks.at(path) not in self._blocks.with_identity(identity):
+            is_linked = self._blocks.at(path) in self._blocks.with_identity(identity)
+            if not (is_linked or (is_clone and self._blocks.node_of(sysfs_dir))):
                 raise HostfitError(f"it has no file /dev/{posixpath.basename(sysfs_dir)} to link to")
         except (OSError, HostfitError):
             self.records.drop(identity, record)
@@ -176,7 +242,7 @@ class DeviceBackend:
         record = self.records.get(identity)
         if not record or record.name != order.volume:
             return
-        if order.action is Action.UNDO and not (order.published or record.deleting):
+        if order.action is Action.UNDO and not (order.published or record.deleting or record.clone):
             # No pod has used the volume, so any data on the device belongs to somebody else and is not wiped.
             self.records.drop(identity, record)
             return
@@ -192,7 +258,7 @@ class DeviceBackend:
                 if twin != sysfs_dir and (node := blocks.node_of(twin)):
                     held.enter_context(claimed(blocks, node, identity, os.O_RDONLY))
             descriptor = held.enter_context(claimed(blocks, disk.path, identity, os.O_WRONLY))
-            self.records.put(identity, record.model_copy(update={"deleting": True}))
+            self.records.put(identity, record.model_copy(update={"deleting": True, "cloning": False}))
             zero(descriptor)
             forget_partitions(descriptor)
         self.records.drop(identity, record)

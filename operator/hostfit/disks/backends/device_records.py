@@ -7,6 +7,7 @@ import os
 import posixpath
 import threading
 
+from hostfit.api.disks import LINKS
 from hostfit.api.names import STATE_DIR
 from hostfit.disks.observation import VolumeRecord
 from hostfit.errors import HostfitError
@@ -17,8 +18,6 @@ from hostfit.host.fs.root import HostRoot
 from hostfit.host.fs.write import write_atomically
 
 log = logging.getLogger(__name__)
-
-LINKS = "/dev/hostfit"
 
 
 class DeviceRecords:

@@ -7,14 +7,27 @@ import threading
 from collections.abc import Iterator
 
 from hostfit.api import reasons
-from hostfit.api.disks import Volume, VolumeOrder
+from hostfit.api.disks import COPYING, Volume, VolumeOrder
 from hostfit.api.names import GROUP
 from hostfit.api.pools import StoragePool
+from hostfit.disks.backends.thin_pools import as_thin_pool, held_bytes, thin_pool_in
 from hostfit.disks.capacity import rounded
+from hostfit.disks.copying import copy_blocks, flush, idle_device
 from hostfit.disks.device_conflicts import DeviceConflicts
-from hostfit.disks.observation import HALF_DELETED, NOT_THE_DISK, Observation, describe, is_volume_name, other_node
+from hostfit.disks.observation import (
+    HALF_CLONED,
+    HALF_DELETED,
+    NOT_THE_DISK,
+    Observation,
+    Source,
+    Usage,
+    describe,
+    is_volume_name,
+    other_node,
+)
 from hostfit.disks.order_target import other_path
 from hostfit.errors import HostfitError
+from hostfit.host.block.filesystems import usage_of_devices
 from hostfit.host.block.hardware_names import contents_names
 from hostfit.host.block.lvm import LogicalVolume, Lvm, VolumeGroup
 from hostfit.host.block.sysfs import BlockDevices
@@ -25,11 +38,13 @@ OURS, CLAIM, NODE = f"{GROUP}/volume", f"{GROUP}/claim=", f"{GROUP}/node="
 NEVER_ACTIVATED, DELETING = f"{GROUP}/never-activated", f"{GROUP}/deleting"
 # Until it is zeroed, a volume is active only under a name with this suffix, so the kubelet cannot find it.
 DRAFT = ".new"
+# Likewise, until a clone has all of its data.
+COPY = ".copy"
 SIGNATURE_BYTES = 4 * 2**20
 
 
 def own_volumes(group: VolumeGroup) -> dict[str, LogicalVolume]:
-    named = ((volume.name.removesuffix(DRAFT), volume) for volume in group.volumes)
+    named = ((volume.name.removesuffix(DRAFT).removesuffix(COPY), volume) for volume in group.volumes)
     return {name: volume for name, volume in named if OURS in volume.tags and is_volume_name(name)}
 
 
@@ -61,18 +76,20 @@ class LvmBackend:
                 lock.release()
         if not group:
             return Observation(pool, path, reasons.released_problem(reasons.DISK_ABSENT))
-        own = own_volumes(group)
+        own, identity = own_volumes(group), _disk_id(group, pool)
         volumes = tuple(
             Volume(
                 name=name,
-                disk=group.uuid,
+                disk=identity,
                 path=f"/dev/{path}/{name}",
                 size=volume.size,
                 claim=_tagged(volume, CLAIM) or "",
                 made_on=self._maker(volume),
+                cloning=COPYING if volume.name.endswith(COPY) else None,
+                problem=HALF_DELETED if DELETING in volume.tags else None,
             )
             for name, volume in own.items()
-            if idle or volume.name == name
+            if (idle or not volume.name.endswith(DRAFT)) and volume.thin_pool == pool.thin_pool
         )
         devices = [self._blocks.at(device) for device in group.devices]
         media, zone = self._blocks.traits(*devices)
@@ -80,8 +97,8 @@ class LvmBackend:
             pool,
             path,
             group.problem or problem,
-            id=group.uuid,
-            store=group.uuid,
+            id=identity,
+            store=identity,
             readable=True,
             size=group.free + sum(volume.size for volume in volumes),
             volumes=volumes,
@@ -90,6 +107,8 @@ class LvmBackend:
             zone=zone,
             hardware=contents_names(self._blocks, devices, group.uuid),
         )
+        if pool.thin_pool:
+            found = as_thin_pool(found, group, own.values())
         return self._conflicts.check_devices_beneath(root, found, devices)
 
     def _maker(self, volume: LogicalVolume) -> str | None:
@@ -100,7 +119,7 @@ class LvmBackend:
         for name, volume in own_volumes(group).items():
             try:
                 # Another node's volume may be in use there, although it looks unused here.
-                if DELETING not in volume.tags and not self._maker(volume):
+                if not (DELETING in volume.tags or volume.name.endswith(COPY) or self._maker(volume)):
                     self._prepare(group, name, volume)
             except (OSError, HostfitError) as error:
                 problem = f"{name} cannot be activated: {describe(error)}"
@@ -114,9 +133,9 @@ class LvmBackend:
             if volume.name == name:
                 run("lvrename", final, draft)
             run("lvchange", "--activate", "y", "--ignoreactivationskip", draft)
-            with self._opened(volume) as device:
-                zero(device, 0, SIGNATURE_BYTES)
-                zero(device, -SIGNATURE_BYTES)
+            if not volume.thin_pool:
+                with self._opened(volume) as device:
+                    _zero_signatures(device)
         elif not volume.active and volume.identity not in self._seen_active:
             # A reboot leaves volumes inactive. Activate each only once, so that an administrator can deactivate it.
             run("lvchange", "--activate", "y", final)
@@ -138,7 +157,7 @@ class LvmBackend:
 
     def _read_again(self, disk: Observation) -> VolumeGroup:
         group = self._lvm.group(disk.path)
-        if not group or group.uuid != disk.id:
+        if not group or _disk_id(group, disk.pool) != disk.id:
             raise HostfitError(NOT_THE_DISK if group else "it is absent")
         if group.clone:
             raise HostfitError(group.problem)
@@ -148,8 +167,7 @@ class LvmBackend:
         with self._lock(disk.path):
             group, name = self._read_again(disk), order.volume
             if volume := own_volumes(group).get(name):
-                if DELETING in volume.tags:
-                    raise HostfitError(HALF_DELETED)
+                _check_whole(volume)
                 if self._lvm.can_activate():
                     self._prepare(group, name, volume)
                 return
@@ -162,18 +180,101 @@ class LvmBackend:
                 raise
 
     def _make(self, disk: Observation, group: VolumeGroup, order: VolumeOrder) -> None:
-        tags = [OURS, NEVER_ACTIVATED, CLAIM + re.sub(r"[^-A-Za-z0-9_./]", "_", order.claim)[:512]]
-        if self._node:
-            tags.append(NODE + self._node)
-        self._lvm.run(
-            "lvcreate",
-            *("--name", order.volume, "--size", f"{rounded(order.size, group.extent)}b"),
-            *("--activate", "n", "--zero", "n", "--wipesignatures", "n", "--setactivationskip", "y"),
-            *(word for tag in tags for word in ("--addtag", tag)),
-            group.name,
-        )
+        self._allocate(disk, group, order, order.volume, NEVER_ACTIVATED)
         if self._lvm.can_activate():
             self._prepare(group, order.volume, own_volumes(self._read_again(disk))[order.volume])
+
+    def _allocate(self, disk: Observation, group: VolumeGroup, order: VolumeOrder, name: str, *tags: str) -> None:
+        size, thin_pool = f"{rounded(order.size, group.extent)}b", disk.pool.thin_pool
+        thick = ("--size", size, "--zero", "n", "--wipesignatures", "n")
+        self._lvm.run(
+            "lvcreate",
+            *("--name", name, "--activate", "n", "--setactivationskip", "y"),
+            *(("--type", "thin", "--thinpool", thin_pool, "--virtualsize", size) if thin_pool else thick),
+            *self._tag_options(order, *tags),
+            group.name,
+        )
+
+    def _tag_options(self, order: VolumeOrder, *more: str) -> list[str]:
+        tags = [OURS, *more, CLAIM + re.sub(r"[^-A-Za-z0-9_./]", "_", order.claim)[:512]]
+        if self._node:
+            tags.append(NODE + self._node)
+        return [word for tag in tags for word in ("--addtag", tag)]
+
+    def _own(self, disk: Observation, name: str) -> tuple[VolumeGroup, LogicalVolume]:
+        group = self._read_again(disk)
+        if not (volume := own_volumes(group).get(name)):
+            raise HostfitError("the volume is gone")
+        return group, volume
+
+    def _extend(self, group: VolumeGroup, volume: LogicalVolume, size: int) -> None:
+        if size > volume.size:
+            self._lvm.run("lvextend", "--size", f"{rounded(size, group.extent)}b", f"{group.name}/{volume.name}")
+
+    def grow(self, disk: Observation, order: VolumeOrder) -> None:
+        with self._lock(disk.path):
+            group, volume = self._own(disk, order.volume)
+            _check_whole(volume)
+            _check_path(group, order)
+            self._extend(group, volume, order.size)
+
+    def begin_clone(self, disk: Observation, order: VolumeOrder) -> None:
+        if not self._lvm.can_activate():
+            raise HostfitError("it cannot take a clone, since the kernel has no device-mapper")
+        with self._lock(disk.path):
+            group = self._read_again(disk)
+            if order.volume not in own_volumes(group):
+                self._allocate(disk, group, order, order.volume + COPY)
+
+    def finish_clone(self, disk: Observation, order: VolumeOrder, source: Source) -> None:
+        if disk.pool.thin_pool and source.disk.id == disk.id:
+            self._snapshot(disk, order, source)
+        else:
+            with idle_device(self._blocks, source) as device, self._opened(self._blank_copy(disk, order)) as target:
+                if not disk.pool.thin_pool:
+                    _zero_signatures(target)
+                copy_blocks(source, device, target, is_zeroed=bool(disk.pool.thin_pool))
+        with self._lock(disk.path):
+            group, volume = self._own(disk, order.volume)
+            copy = f"{group.name}/{volume.name}"
+            self._lvm.run("lvchange", "--setactivationskip", "n", copy)
+            self._lvm.run("lvchange", "--activate", "y", copy)
+            self._lvm.run("lvrename", copy, f"{group.name}/{order.volume}")
+
+    def _unfinished(self, disk: Observation, order: VolumeOrder) -> tuple[VolumeGroup, str]:
+        """Returns the group and the clone's full name. Only a volume with this suffix may be thrown away."""
+        group, volume = self._own(disk, order.volume)
+        if not volume.name.endswith(COPY):
+            raise HostfitError("the volume is no unfinished clone")
+        return group, f"{group.name}/{volume.name}"
+
+    def _snapshot(self, disk: Observation, order: VolumeOrder, source: Source) -> None:
+        """The source may be in use. device-mapper freezes its filesystem for the instant."""
+        flush(self._blocks, source)
+        with self._lock(disk.path):
+            group, copy = self._unfinished(disk, order)
+            self._lvm.run("lvremove", "--yes", copy)
+            options = ("--snapshot", "--name", order.volume + COPY, *self._tag_options(order))
+            self._lvm.run("lvcreate", *options, f"{group.name}/{source.volume.name}")
+            self._extend(*self._own(disk, order.volume), order.size)
+
+    def _blank_copy(self, disk: Observation, order: VolumeOrder) -> LogicalVolume:
+        with self._lock(disk.path):
+            group, copy = self._unfinished(disk, order)
+            if disk.pool.thin_pool:  # Zeroes are not copied, so nothing of an earlier attempt may stay.
+                self._lvm.run("lvremove", "--yes", copy)
+                self._allocate(disk, group, order, order.volume + COPY)
+            self._lvm.run("lvchange", "--activate", "y", "--ignoreactivationskip", copy)
+            return self._own(disk, order.volume)[1]
+
+    def measure(self, disk: Observation) -> Usage:
+        volumes = usage_of_devices(self._blocks, {volume.name: volume.path for volume in disk.volumes})
+        if not disk.pool.thin_pool:
+            return Usage(sum(volumes.get(volume.name, volume.size) for volume in disk.volumes), volumes)
+        group = self._read_again(disk)
+        blocks = {name: held for name, volume in own_volumes(group).items() if (held := held_bytes(volume)) is not None}
+        thin_pool = thin_pool_in(group, disk.pool.thin_pool)
+        return Usage(held_bytes(thin_pool) if thin_pool else None, blocks | volumes)
 
     def remove(self, disk: Observation, order: VolumeOrder) -> None:
         with self._lock(disk.path):
@@ -181,15 +282,17 @@ class LvmBackend:
             if not (volume := own_volumes(group).get(name)):
                 return
             run, full_name = self._lvm.run, f"{group.name}/{volume.name}"
-            path = f"/dev/{group.name}/{name}"
-            if order.path not in (None, path):
-                raise other_path(order, path)
+            _check_path(group, order)
             for sysfs_dir in self._blocks.with_identity(volume.identity):
                 if conflict := self._conflicts.why_held(self._blocks.root, sysfs_dir):
                     raise HostfitError(conflict.problem)
             if volume.has_snapshots:
                 raise HostfitError("it has a snapshot, which lvremove would take with it")
-            if not is_unused(volume):
+            if volume.thin_pool:
+                # Zeroing would fill the thin pool, which itself zeroes each block before another volume gets it.
+                for sysfs_dir in self._blocks.with_identity(volume.identity):
+                    check_unused(self._blocks, sysfs_dir, name)
+            elif not is_unused(volume):
                 if not self._lvm.can_activate():
                     raise HostfitError("it cannot be wiped, since the kernel has no device-mapper")
                 run("lvchange", "--activate", "y", "--ignoreactivationskip", full_name)
@@ -198,6 +301,25 @@ class LvmBackend:
                     zero(device)
             run("lvremove", "--yes", full_name)
             self._seen_active.discard(volume.identity)
+
+
+def _disk_id(group: VolumeGroup, pool: StoragePool) -> str:
+    return f"{group.uuid}/{pool.thin_pool}" if pool.thin_pool else group.uuid
+
+
+def _check_whole(volume: LogicalVolume) -> None:
+    if DELETING in volume.tags or volume.name.endswith(COPY):
+        raise HostfitError(HALF_DELETED if DELETING in volume.tags else HALF_CLONED)
+
+
+def _check_path(group: VolumeGroup, order: VolumeOrder) -> None:
+    if order.path not in (None, path := f"/dev/{group.name}/{order.volume}"):
+        raise other_path(order, path)
+
+
+def _zero_signatures(device: int) -> None:
+    zero(device, 0, SIGNATURE_BYTES)
+    zero(device, -SIGNATURE_BYTES)
 
 
 def _tagged(volume: LogicalVolume, prefix: str) -> str | None:

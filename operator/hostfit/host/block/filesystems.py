@@ -1,5 +1,6 @@
 """Describes the filesystem that an open directory is on."""
 
+import contextlib
 import fcntl
 import os
 import uuid
@@ -8,12 +9,14 @@ from typing import NamedTuple
 from hostfit.api.disks import MediaType
 from hostfit.errors import HostfitError
 from hostfit.host.block.sysfs import BlockDevices
-from hostfit.host.fs.mounts import mount_of
+from hostfit.host.fs.mounts import mount_of, node_mounts
+from hostfit.host.fs.remove import open_directory
 from hostfit.host.fs.root import HostRoot
 from hostfit.host.programs import run_program
 
 FS_IOC_GETFSUUID = 0x80111500
 IN_MEMORY = ("tmpfs", "ramfs")
+DELETED_SUFFIX = "//deleted"
 
 
 class Filesystem(NamedTuple):
@@ -58,6 +61,42 @@ def filesystem_of(root: HostRoot, folder: int) -> Filesystem:
         block_device=device,
         mount_root=mount.root,
     )
+
+
+def mounts_within(filesystem: Filesystem, path: str) -> list[str]:
+    """Returns where the node has mounted this directory or a part of it, as the kubelet does for a pod."""
+    within = filesystem.within(path)
+    return [
+        mount.point
+        for mount in node_mounts()
+        if mount.device == filesystem.device
+        and f"{mount.root}/".startswith(f"{within}/")
+        and not mount.root.endswith(DELETED_SUFFIX)
+    ]
+
+
+def mount_of_device(blocks: BlockDevices, folder: str) -> str | None:
+    """Returns this process's path to the filesystem on a block device, if the node has mounted that."""
+    number = blocks.read(folder, "dev")
+    return next((blocks.root.inside(mount.point) for mount in node_mounts() if mount.device == number), None)
+
+
+def bytes_in_use(folder: int) -> int:
+    figures = os.fstatvfs(folder)
+    return (figures.f_blocks - figures.f_bfree) * figures.f_frsize
+
+
+def usage_of_devices(blocks: BlockDevices, paths: dict[str, str]) -> dict[str, int]:
+    """For each key whose device the node has mounted, the bytes in use in its filesystem."""
+    points = {mount.device: mount.point for mount in reversed(node_mounts())} if paths else {}
+    found = {}
+    for key, path in paths.items():
+        with contextlib.suppress(OSError, KeyError):
+            number = os.stat(blocks.root.local(path)).st_rdev
+            with open_directory(blocks.root.inside(points[f"{os.major(number)}:{os.minor(number)}"])) as folder:
+                if os.fstat(folder).st_dev == number:  # It may have been unmounted meanwhile.
+                    found[key] = bytes_in_use(folder)
+    return found
 
 
 def _uuid(blocks: BlockDevices, device: str, dir_fd: int) -> str | None:

@@ -15,7 +15,7 @@ MESSAGES_ON_STDERR = ("--config", "log/report_command_log=0")
 UNCHOSEN = re.compile(r"Not using device (\S+) for PV ([-\w]+)")
 COLUMNS = {
     "vg": "vg_uuid,vg_attr,vg_extent_size,vg_free",
-    "lv": "lv_name,lv_uuid,lv_attr,lv_size,lv_tags",
+    "lv": "lv_name,lv_uuid,lv_attr,lv_size,lv_tags,pool_lv,data_percent,metadata_percent",
     "pv": "pv_name,pv_uuid",
     "seg": "segtype",
     "pvseg": "pvseg_start",
@@ -31,6 +31,24 @@ class LogicalVolume:
     tags: tuple[str, ...]
     active: bool
     has_snapshots: bool
+    thin_pool: str | None = None
+    """The thin pool that a thin volume is in."""
+    attributes: str = ""
+    data_percent: float | None = None
+    metadata_percent: float | None = None
+
+    @property
+    def is_thin_pool(self) -> bool:
+        return self.attributes.startswith("t")
+
+    @property
+    def zeroes_new_blocks(self) -> bool:
+        return self.attributes[7:8] == "z"
+
+    @property
+    def has_failed(self) -> bool:
+        """Whether a thin pool has failed, has run out of data space, or cannot write its metadata."""
+        return self.attributes[8:9] in ("F", "D", "M")
 
 
 @dataclass(frozen=True)
@@ -46,6 +64,10 @@ class VolumeGroup:
     """A device with the same UUID as one of the physical volumes. lvm uses one of the two, and may pick the copy."""
 
 
+def _percent(text: str | None) -> float | None:
+    return float(text) if text else None
+
+
 def parse_group(name: str, report: str, warnings: str = "") -> VolumeGroup:
     try:
         (found,) = json.loads(report)["report"]
@@ -58,6 +80,10 @@ def parse_group(name: str, report: str, warnings: str = "") -> VolumeGroup:
                 tags=tuple(row["lv_tags"].split(",")),
                 active=row["lv_attr"][4] == "a",
                 has_snapshots=row["lv_attr"][0] in "oO",
+                thin_pool=row.get("pool_lv") if row["lv_attr"][6] == "t" and row.get("pool_lv") else None,
+                attributes=row["lv_attr"],
+                data_percent=_percent(row.get("data_percent")),
+                metadata_percent=_percent(row.get("metadata_percent")),
             )
             for row in found["lv"]
         )

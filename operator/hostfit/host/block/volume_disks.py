@@ -8,6 +8,7 @@ from typing import NamedTuple
 from hostfit.api.disks import HARDWARE_SEPARATOR, Storage
 from hostfit.api.pools import PoolType
 from hostfit.host.block.hardware_names import hardware_names
+from hostfit.host.block.loop import is_in_a_volume
 from hostfit.host.block.sysfs import FROM_SERIAL, BlockDevices
 from hostfit.host.fs.root import HostRoot
 
@@ -68,6 +69,8 @@ class VolumeDisks:
         # Other provisioners use such names too, so the name protects only the logical volume and not its disks.
         if any("-pvc--" in (blocks.read(device, "dm/name") or "") for device in blocks.stack(sysfs_dir)):
             return "holds the logical volume of a claim"
+        if any(is_in_a_volume(blocks, device) for device in blocks.stack(sysfs_dir)):
+            return "is the loop device of a claim"
         if self._volumes is None:
             self._volumes = {other: volume for other in blocks.all() if (volume := self._volume_on(other))}
         if sysfs_dir in self._volumes:

@@ -11,6 +11,7 @@ from collections.abc import Iterator
 
 from hostfit.errors import HostfitError
 from hostfit.host.block.sysfs import BlockDevices
+from hostfit.host.fs.remove import opened
 from hostfit.host.programs import run_program
 
 BLKRRPART, BLKZEROOUT = 0x125F, 0x127F
@@ -20,30 +21,36 @@ BUFFER = 2**20
 BUSY_RETRY_DELAYS = (0.02, 0.05, 0.2)
 
 
+class InUseError(HostfitError):
+    """Something has the device mounted or open."""
+
+
 @contextlib.contextmanager
 def claimed(blocks: BlockDevices, node: str, identity: str, mode: int) -> Iterator[int]:
     """Opens the device exclusively. Its identity is checked afterwards, when no other device can take its number."""
-    descriptor = _open_exclusively(blocks.root.local(node), mode)
-    try:
+    with open_exclusively(blocks.root.local(node), mode) as descriptor:
         status = os.fstat(descriptor)
         sysfs_dir = blocks.folder_of(status) if stat.S_ISBLK(status.st_mode) else None
         if not sysfs_dir or blocks.identity(sysfs_dir) != identity:
             raise HostfitError("another disk is there now")
         yield descriptor
-    finally:
-        os.close(descriptor)
 
 
-def _open_exclusively(path: str, mode: int) -> int:
+@contextlib.contextmanager
+def open_exclusively(path: str, mode: int) -> Iterator[int]:
     """Retries a busy device, because another program may be probing it for a moment."""
-    for delay in (*BUSY_RETRY_DELAYS, 0):
-        try:
-            return os.open(path, mode | os.O_EXCL)
-        except OSError as error:
-            if error.errno != errno.EBUSY:
-                raise
-        time.sleep(delay)
-    raise HostfitError("it is in use")
+    with contextlib.ExitStack() as held:
+        for delay in (*BUSY_RETRY_DELAYS, 0):
+            try:
+                descriptor = held.enter_context(opened(path, mode | os.O_EXCL))
+                break
+            except OSError as error:
+                if error.errno != errno.EBUSY:
+                    raise
+            time.sleep(delay)
+        else:
+            raise InUseError("it is in use")
+        yield descriptor
 
 
 def signatures(path: str) -> list[str]:
@@ -57,15 +64,15 @@ def signatures(path: str) -> list[str]:
 def check_unused(blocks: BlockDevices, folder: str, volume: str) -> None:
     """Raises if the device has a user that an exclusive open would miss, such as a pod with the raw device."""
     devices = {folder, *blocks.partitions(folder)}
-    for other in blocks.all():
+    for other in set(blocks.all()) - {folder}:
         # The kubelet keeps a loop device on each raw volume, through a path with the volume's name.
         backing = blocks.read(other, "loop/backing_file") or ""
         if f"/{volume}/" in backing or (backing.startswith("/dev/") and blocks.at(backing) in devices):
-            raise HostfitError(f"it is in use by {os.path.basename(other)}")
+            raise InUseError(f"it is in use by {os.path.basename(other)}")
     for pid in filter(str.isdecimal, os.listdir("/proc")):
         # Skip this process, whose scans open devices for a moment.
         if int(pid) != os.getpid() and any(blocks.folder_of(status) in devices for status in _open_devices(pid)):
-            raise HostfitError(f"it is in use by the process {pid}")
+            raise InUseError(f"it is in use by the process {pid}")
 
 
 def _open_devices(pid: str) -> Iterator[os.stat_result]:

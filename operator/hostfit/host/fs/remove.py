@@ -12,13 +12,18 @@ _BATCH = 4096
 
 
 @contextlib.contextmanager
-def open_directory(path: str, dir_fd: int | None = None) -> Iterator[int]:
-    """Opens a directory, and refuses a symlink."""
-    descriptor = os.open(path, _DIRECTORY_FLAGS, dir_fd=dir_fd)
+def opened(path: str, flags: int, dir_fd: int | None = None) -> Iterator[int]:
+    """Yields a descriptor. A file that this creates is for root alone."""
+    descriptor = os.open(path, flags, 0o600, dir_fd=dir_fd)
     try:
         yield descriptor
     finally:
         os.close(descriptor)
+
+
+def open_directory(path: str, dir_fd: int | None = None) -> contextlib.AbstractContextManager[int]:
+    """Opens a directory, and refuses a symlink."""
+    return opened(path, _DIRECTORY_FLAGS, dir_fd)
 
 
 def remove_tree(parent: int, name: str) -> None:

@@ -1,8 +1,9 @@
-"""Measures the size of a directory, if that is cheap to do."""
+"""Measures how much space directories take."""
 
 import os
 
 from hostfit.host.fs.remove import open_directory
+from hostfit.host.programs import run_program
 
 MAX_FILES = 256
 
@@ -27,3 +28,13 @@ def bytes_used(parent: int, name: str, enough: int) -> int | None:
     except OSError:
         return None
     return used if used >= enough or files <= MAX_FILES else None
+
+
+def disk_usage(directory: str, names: list[str]) -> dict[str, int]:
+    """Counts all files under each of the names, at the lowest priority. Files may come and go meanwhile."""
+    if not names:
+        return {}
+    command = ("nice", "-n", "19", "du", "--summarize", "--one-file-system", "--block-size=1", "--null", "--")
+    output = run_program(*command, *(f"{directory}/{name}" for name in names), name="du", accept=(0, 1))
+    rows = (row.split("\t", 1) for row in output.split("\0") if row)
+    return {os.path.basename(path): int(size) for size, path in rows}

@@ -1,0 +1,58 @@
+"""The file that holds a File volume. Each `outer` is a descriptor of the directory that the file is in."""
+
+import contextlib
+import os
+import posixpath
+from contextlib import AbstractContextManager
+
+from hostfit.disks.backends.attachments import IMAGE
+from hostfit.disks.copying import copy_blocks, flush, idle_device
+from hostfit.disks.observation import Source
+from hostfit.host.block.sysfs import BlockDevices
+from hostfit.host.fs.extents import extend, fill_holes, reflink
+from hostfit.host.fs.remove import opened
+
+IMAGE_UNIT = 2**20
+"""Sizes are rounded up to this, which suits every sector and block size."""
+
+
+def open_image(dir_fd: int, name: str, mode: int = os.O_RDWR) -> AbstractContextManager[int]:
+    return opened(f"{name}/{IMAGE}", mode | os.O_NOFOLLOW | os.O_NONBLOCK, dir_fd)
+
+
+def image_status(dir_fd: int, name: str) -> os.stat_result | None:
+    with contextlib.suppress(FileNotFoundError, NotADirectoryError):
+        return os.lstat(f"{name}/{IMAGE}", dir_fd=dir_fd)
+    return None
+
+
+def _new_image(outer: int) -> AbstractContextManager[int]:
+    return opened(IMAGE, os.O_RDWR | os.O_CREAT | os.O_EXCL, outer)
+
+
+def make_image(outer: int, size: int) -> None:
+    with _new_image(outer) as image:
+        extend(image, size)
+
+
+def clone_image(blocks: BlockDevices, source: Source, outer: int, size: int, store: str | None) -> None:
+    """`store` is that of the clone's disk."""
+    with _new_image(outer) as image:
+        if source.disk.store == store and _reflink(blocks, source, image):
+            fill_holes(image)
+            extend(image, size)
+        else:
+            with idle_device(blocks, source) as device:
+                extend(image, size)
+                copy_blocks(source, device, image, is_zeroed=True)
+
+
+def _reflink(blocks: BlockDevices, source: Source, image: int) -> bool:
+    """The source may be in use. The clone is then what a power cut at that instant would have left."""
+    path = blocks.root.local(posixpath.join(source.disk.path, source.volume.name, IMAGE))
+    with opened(path, os.O_RDONLY) as original:
+        # An empty file shows whether the filesystem has reflinks, before the source's pod is made to wait for a flush.
+        if not reflink(image, image):
+            return False
+        flush(blocks, source)
+        return reflink(original, image)
