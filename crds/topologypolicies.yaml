@@ -267,8 +267,8 @@ spec:
                   description: A pool of disks. A StorageClass selects it with the parameter `pool`.
                   properties:
                     capacity:
-                      description: The capacity that each path of a Directory pool offers. The size of the path's filesystem
-                        is both the default and the maximum.
+                      description: The capacity that each path of a Directory or File pool offers. The size of the path's
+                        filesystem is both the default and the maximum.
                       maxLength: 18
                       pattern: ^[0-9]+([.][0-9]+)?([KMGTP]i|[kMGTP])?$
                       x-kubernetes-int-or-string: true
@@ -278,6 +278,28 @@ spec:
                           i >= size(self) || ''0123456789.kKMGTPi''.indexOf(self.charAt(i)) >= 0) && [0, 1, 2, 3, 4, 5,
                           6, 7, 8, 9, 10, 11, 12, 13, 14, 15, 16, 17].exists(i, i < size(self) && ''123456789''.indexOf(self.charAt(i))
                           >= 0) : self > 0'
+                    cordoned:
+                      description: The disks that take no new volumes. Their volumes stay usable, and can still grow and
+                        be deleted.
+                      items:
+                        description: A disk that takes no new volumes.
+                        properties:
+                          node:
+                            description: The disk's node. By default the path is cordoned on all nodes.
+                            maxLength: 253
+                            minLength: 1
+                            type: string
+                          path:
+                            description: The disk's path or volume group, as `kubectl hostfit volumes` shows it. It is
+                              not a glob.
+                            maxLength: 1024
+                            minLength: 1
+                            type: string
+                        required:
+                        - path
+                        type: object
+                      maxItems: 64
+                      type: array
                     name:
                       description: The pool's name.
                       maxLength: 63
@@ -289,6 +311,11 @@ spec:
                       description: 'If true, hostfit assumes that no other node can reach these disks, even a node that
                         has a disk with the same identity. Default: false.'
                       type: boolean
+                    overprovisionRatio:
+                      description: 'How many times its size a thin pool offers. Default: 1.'
+                      maximum: 100
+                      minimum: 1
+                      type: number
                     paths:
                       description: Absolute paths or globs on the node. Each match is one disk.
                       items:
@@ -305,17 +332,26 @@ spec:
                       minItems: 1
                       type: array
                     requireMountPoint:
-                      description: 'If true, a path of a Directory pool is used only when a filesystem is mounted on it.
-                        Default: true.'
+                      description: 'If true, a path of a Directory or File pool is used only while a filesystem is mounted
+                        on it. Default: true.'
                       type: boolean
+                    thinPool:
+                      description: The name of an existing thin pool in each volume group. By default, volumes are thick.
+                      maxLength: 127
+                      type: string
+                      x-kubernetes-validations:
+                      - message: write the name that `lvs` shows, such as pool0
+                        rule: self.matches('^[A-Za-z0-9_+][-A-Za-z0-9_+.]*$')
                     type:
-                      description: 'The kind of volume that the pool provides: a directory (Directory), a logical volume
-                        (LVM), a whole mounted filesystem (MountPoint) or a whole block device (Device).'
+                      description: 'The kind of volume that the pool provides: a directory (Directory), a file behind
+                        a loop device (File), a logical volume (LVM), a whole mounted filesystem (MountPoint) or a whole
+                        block device (Device).'
                       enum:
                       - Directory
                       - LVM
                       - MountPoint
                       - Device
+                      - File
                       type: string
                     volumeGroups:
                       description: The names of existing LVM volume groups. Each counts as one disk.
@@ -335,10 +371,14 @@ spec:
                   x-kubernetes-validations:
                   - message: give volumeGroups for the type LVM, and paths for any other
                     rule: 'self.type == ''LVM'' ? has(self.volumeGroups) && !has(self.paths) : has(self.paths) && !has(self.volumeGroups)'
-                  - message: only a Directory pool takes a capacity
-                    rule: self.type == 'Directory' || !has(self.capacity)
-                  - message: only a Directory pool can do without a mount point
-                    rule: self.type == 'Directory' || !has(self.requireMountPoint) || self.requireMountPoint
+                  - message: only a Directory or File pool takes a capacity
+                    rule: self.type in ['Directory', 'File'] || !has(self.capacity)
+                  - message: only a Directory or File pool can do without a mount point
+                    rule: self.type in ['Directory', 'File'] || !has(self.requireMountPoint) || self.requireMountPoint
+                  - message: only an LVM pool takes a thinPool
+                    rule: self.type == 'LVM' || !has(self.thinPool)
+                  - message: only a pool with a thinPool can be overprovisioned
+                    rule: has(self.thinPool) || !has(self.overprovisionRatio) || self.overprovisionRatio == 1.0
                 maxItems: 32
                 type: array
                 x-kubernetes-list-map-keys:

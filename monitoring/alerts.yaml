@@ -91,7 +91,9 @@ groups:
           description: >-
             Check the pod's Events, and whether another scheduler has put pods that need NUMA alignment on its node.
       - alert: HostfitDiskUnhealthy
-        expr: min by (node, pool, disk) (hostfit_disk_healthy) == 0
+        expr: >-
+          min by (node, pool, disk) (hostfit_disk_healthy) == 0
+          unless max by (node, pool, disk) (hostfit_disk_cordoned) == 1
         for: 10m
         labels: {severity: warning}
         annotations:
@@ -104,12 +106,30 @@ groups:
         annotations:
           summary: "Over 90% of the capacity of the pool {{ $labels.pool }} is in use."
           description: Add disks to the pool, or delete PersistentVolumeClaims.
+      - alert: HostfitThinPoolAlmostFull
+        expr: >-
+          max by (node, pool, disk, part) (hostfit_thin_pool_used_ratio{part="data"}) >= 0.9
+          or max by (node, pool, disk, part) (hostfit_thin_pool_used_ratio{part="metadata"}) >= 0.8
+        for: 1m
+        labels: {severity: critical}
+        annotations:
+          summary: "The {{ $labels.part }} space of the thin pool in {{ $labels.disk }} on {{ $labels.node }} is nearly full."
+          description: It takes no new volumes, and its volumes fail once it is full. Extend it with lvextend.
+      - alert: HostfitVolumeOverrun
+        expr: >-
+          max by (node, claim, volume) (hostfit_volume_used_bytes)
+          > max by (node, claim, volume) (hostfit_volume_size_bytes)
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "The claim {{ $labels.claim }} on {{ $labels.node }} holds more than it asked for."
+          description: It takes space from the other volumes on its disk. Delete some of its data, or raise its request.
       - alert: HostfitVolumeOrderFailing
         expr: max by (node) (hostfit_volume_orders_failed) > 0
         for: 15m
         labels: {severity: warning}
         annotations:
-          summary: "{{ $labels.node }} cannot create or delete a volume."
+          summary: "{{ $labels.node }} cannot create, grow or delete a volume."
           description: See status.storage.results of the node's TopologyStatus for the error.
       - alert: HostfitClaimStranded
         expr: max by (reason) (hostfit_claims_stranded) > 0

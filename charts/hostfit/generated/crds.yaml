@@ -931,8 +931,8 @@ spec:
                   description: A pool of disks. A StorageClass selects it with the parameter `pool`.
                   properties:
                     capacity:
-                      description: The capacity that each path of a Directory pool offers. The size of the path's filesystem
-                        is both the default and the maximum.
+                      description: The capacity that each path of a Directory or File pool offers. The size of the path's
+                        filesystem is both the default and the maximum.
                       maxLength: 18
                       pattern: ^[0-9]+([.][0-9]+)?([KMGTP]i|[kMGTP])?$
                       x-kubernetes-int-or-string: true
@@ -942,6 +942,28 @@ spec:
                           i >= size(self) || ''0123456789.kKMGTPi''.indexOf(self.charAt(i)) >= 0) && [0, 1, 2, 3, 4, 5,
                           6, 7, 8, 9, 10, 11, 12, 13, 14, 15, 16, 17].exists(i, i < size(self) && ''123456789''.indexOf(self.charAt(i))
                           >= 0) : self > 0'
+                    cordoned:
+                      description: The disks that take no new volumes. Their volumes stay usable, and can still grow and
+                        be deleted.
+                      items:
+                        description: A disk that takes no new volumes.
+                        properties:
+                          node:
+                            description: The disk's node. By default the path is cordoned on all nodes.
+                            maxLength: 253
+                            minLength: 1
+                            type: string
+                          path:
+                            description: The disk's path or volume group, as `kubectl hostfit volumes` shows it. It is
+                              not a glob.
+                            maxLength: 1024
+                            minLength: 1
+                            type: string
+                        required:
+                        - path
+                        type: object
+                      maxItems: 64
+                      type: array
                     name:
                       description: The pool's name.
                       maxLength: 63
@@ -953,6 +975,11 @@ spec:
                       description: 'If true, hostfit assumes that no other node can reach these disks, even a node that
                         has a disk with the same identity. Default: false.'
                       type: boolean
+                    overprovisionRatio:
+                      description: 'How many times its size a thin pool offers. Default: 1.'
+                      maximum: 100
+                      minimum: 1
+                      type: number
                     paths:
                       description: Absolute paths or globs on the node. Each match is one disk.
                       items:
@@ -969,17 +996,26 @@ spec:
                       minItems: 1
                       type: array
                     requireMountPoint:
-                      description: 'If true, a path of a Directory pool is used only when a filesystem is mounted on it.
-                        Default: true.'
+                      description: 'If true, a path of a Directory or File pool is used only while a filesystem is mounted
+                        on it. Default: true.'
                       type: boolean
+                    thinPool:
+                      description: The name of an existing thin pool in each volume group. By default, volumes are thick.
+                      maxLength: 127
+                      type: string
+                      x-kubernetes-validations:
+                      - message: write the name that `lvs` shows, such as pool0
+                        rule: self.matches('^[A-Za-z0-9_+][-A-Za-z0-9_+.]*$')
                     type:
-                      description: 'The kind of volume that the pool provides: a directory (Directory), a logical volume
-                        (LVM), a whole mounted filesystem (MountPoint) or a whole block device (Device).'
+                      description: 'The kind of volume that the pool provides: a directory (Directory), a file behind
+                        a loop device (File), a logical volume (LVM), a whole mounted filesystem (MountPoint) or a whole
+                        block device (Device).'
                       enum:
                       - Directory
                       - LVM
                       - MountPoint
                       - Device
+                      - File
                       type: string
                     volumeGroups:
                       description: The names of existing LVM volume groups. Each counts as one disk.
@@ -999,10 +1035,14 @@ spec:
                   x-kubernetes-validations:
                   - message: give volumeGroups for the type LVM, and paths for any other
                     rule: 'self.type == ''LVM'' ? has(self.volumeGroups) && !has(self.paths) : has(self.paths) && !has(self.volumeGroups)'
-                  - message: only a Directory pool takes a capacity
-                    rule: self.type == 'Directory' || !has(self.capacity)
-                  - message: only a Directory pool can do without a mount point
-                    rule: self.type == 'Directory' || !has(self.requireMountPoint) || self.requireMountPoint
+                  - message: only a Directory or File pool takes a capacity
+                    rule: self.type in ['Directory', 'File'] || !has(self.capacity)
+                  - message: only a Directory or File pool can do without a mount point
+                    rule: self.type in ['Directory', 'File'] || !has(self.requireMountPoint) || self.requireMountPoint
+                  - message: only an LVM pool takes a thinPool
+                    rule: self.type == 'LVM' || !has(self.thinPool)
+                  - message: only a pool with a thinPool can be overprovisioned
+                    rule: has(self.thinPool) || !has(self.overprovisionRatio) || self.overprovisionRatio == 1.0
                 maxItems: 32
                 type: array
                 x-kubernetes-list-map-keys:
@@ -1194,6 +1234,80 @@ spec:
                 description: False when the node does not meet its policy's requirements. A disabled node still serves
                   devices and still reports.
                 type: boolean
+              moreVolumeOrders:
+                description: Requests to clone or grow volumes. They are listed apart, because the first release cannot
+                  read them.
+                items:
+                  description: A request to create, clone, grow or delete a volume. It stays in the spec until its result
+                    is recorded, so it survives restarts.
+                  properties:
+                    action:
+                      description: Create reserves the space and creates the volume. Undo removes a volume that never
+                        had a PersistentVolume. Delete removes a volume whose PersistentVolume was released. Clone creates
+                        a volume with the data of `source`. Grow reserves the added space and grows the volume.
+                      enum:
+                      - Create
+                      - Undo
+                      - Delete
+                      - Grow
+                      - Clone
+                      type: string
+                    claim:
+                      description: The volume's PersistentVolumeClaim, as namespace/name.
+                      type: string
+                    disk:
+                      description: The ID of the volume's disk.
+                      type: string
+                    id:
+                      description: A unique ID, so that the result of an earlier order is never mistaken for this one's.
+                      type: string
+                    path:
+                      description: The path in the volume's PersistentVolume. The node deletes nothing at any other path.
+                      type: string
+                    podUID:
+                      description: The UID of the pod whose CPUs and devices are reserved together with the volume.
+                      type: string
+                    published:
+                      description: True once a PersistentVolume may exist for the volume, which means that it may contain
+                        data.
+                      type: boolean
+                    size:
+                      description: The volume's size in bytes.
+                      type: integer
+                    source:
+                      description: The volume that a clone starts from.
+                      properties:
+                        disk:
+                          description: The ID of the volume's disk.
+                          type: string
+                        size:
+                          description: The capacity of the volume's claim, in bytes. The filesystem of a larger clone
+                            has yet to be grown.
+                          type: integer
+                        volume:
+                          description: The volume's name.
+                          type: string
+                      required:
+                      - volume
+                      - disk
+                      - size
+                      type: object
+                    time:
+                      description: When the order was created, in seconds since the Unix epoch.
+                      type: integer
+                    volume:
+                      description: The volume's name.
+                      type: string
+                  required:
+                  - id
+                  - action
+                  - volume
+                  - disk
+                  - size
+                  - claim
+                  - time
+                  type: object
+                type: array
               policy:
                 description: The TopologyPolicy that governs the node, if any.
                 type: string
@@ -1503,11 +1617,33 @@ spec:
                   description: A pool of disks. A StorageClass selects it with the parameter `pool`.
                   properties:
                     capacity:
-                      description: The capacity that each path of a Directory pool offers. The size of the path's filesystem
-                        is both the default and the maximum.
+                      description: The capacity that each path of a Directory or File pool offers. The size of the path's
+                        filesystem is both the default and the maximum.
                       maxLength: 18
                       pattern: ^[0-9]+([.][0-9]+)?([KMGTP]i|[kMGTP])?$
                       x-kubernetes-int-or-string: true
+                    cordoned:
+                      description: The disks that take no new volumes. Their volumes stay usable, and can still grow and
+                        be deleted.
+                      items:
+                        description: A disk that takes no new volumes.
+                        properties:
+                          node:
+                            description: The disk's node. By default the path is cordoned on all nodes.
+                            maxLength: 253
+                            minLength: 1
+                            type: string
+                          path:
+                            description: The disk's path or volume group, as `kubectl hostfit volumes` shows it. It is
+                              not a glob.
+                            maxLength: 1024
+                            minLength: 1
+                            type: string
+                        required:
+                        - path
+                        type: object
+                      maxItems: 64
+                      type: array
                     name:
                       description: The pool's name.
                       maxLength: 63
@@ -1516,6 +1652,11 @@ spec:
                       description: 'If true, hostfit assumes that no other node can reach these disks, even a node that
                         has a disk with the same identity. Default: false.'
                       type: boolean
+                    overprovisionRatio:
+                      description: 'How many times its size a thin pool offers. Default: 1.'
+                      maximum: 100
+                      minimum: 1
+                      type: number
                     paths:
                       description: Absolute paths or globs on the node. Each match is one disk.
                       items:
@@ -1525,17 +1666,23 @@ spec:
                       minItems: 1
                       type: array
                     requireMountPoint:
-                      description: 'If true, a path of a Directory pool is used only when a filesystem is mounted on it.
-                        Default: true.'
+                      description: 'If true, a path of a Directory or File pool is used only while a filesystem is mounted
+                        on it. Default: true.'
                       type: boolean
+                    thinPool:
+                      description: The name of an existing thin pool in each volume group. By default, volumes are thick.
+                      maxLength: 127
+                      type: string
                     type:
-                      description: 'The kind of volume that the pool provides: a directory (Directory), a logical volume
-                        (LVM), a whole mounted filesystem (MountPoint) or a whole block device (Device).'
+                      description: 'The kind of volume that the pool provides: a directory (Directory), a file behind
+                        a loop device (File), a logical volume (LVM), a whole mounted filesystem (MountPoint) or a whole
+                        block device (Device).'
                       enum:
                       - Directory
                       - LVM
                       - MountPoint
                       - Device
+                      - File
                       type: string
                     volumeGroups:
                       description: The names of existing LVM volume groups. Each counts as one disk.
@@ -1551,19 +1698,22 @@ spec:
                   type: object
                 type: array
               volumeOrders:
-                description: Requests to create or delete volumes. The scheduler writes this field, and the operator writes
-                  the rest of the spec.
+                description: Requests to create or delete volumes. The scheduler writes this field and `moreVolumeOrders`,
+                  and the operator writes the rest of the spec.
                 items:
-                  description: A request to create or delete a volume. It stays in the spec until its result is recorded,
-                    so it survives restarts.
+                  description: A request to create, clone, grow or delete a volume. It stays in the spec until its result
+                    is recorded, so it survives restarts.
                   properties:
                     action:
                       description: Create reserves the space and creates the volume. Undo removes a volume that never
-                        had a PersistentVolume. Delete removes a volume whose PersistentVolume was released.
+                        had a PersistentVolume. Delete removes a volume whose PersistentVolume was released. Clone creates
+                        a volume with the data of `source`. Grow reserves the added space and grows the volume.
                       enum:
                       - Create
                       - Undo
                       - Delete
+                      - Grow
+                      - Clone
                       type: string
                     claim:
                       description: The volume's PersistentVolumeClaim, as namespace/name.
@@ -1587,6 +1737,24 @@ spec:
                     size:
                       description: The volume's size in bytes.
                       type: integer
+                    source:
+                      description: The volume that a clone starts from.
+                      properties:
+                        disk:
+                          description: The ID of the volume's disk.
+                          type: string
+                        size:
+                          description: The capacity of the volume's claim, in bytes. The filesystem of a larger clone
+                            has yet to be grown.
+                          type: integer
+                        volume:
+                          description: The volume's name.
+                          type: string
+                      required:
+                      - volume
+                      - disk
+                      - size
+                      type: object
                     time:
                       description: When the order was created, in seconds since the Unix epoch.
                       type: integer
@@ -2084,11 +2252,28 @@ spec:
                           type: string
                         reason:
                           description: 'The reason code for `problem`: Full, Yielded (a HostPathDevice uses the disk),
-                            Absent, NoMatch, NotMountPoint, HasSignature or HasPartitions. Other problems have no code.'
+                            Absent, NoMatch, NotMountPoint, HasSignature, HasPartitions, ThinPoolFull, Cordoned or Removed
+                            (from its pool). Other problems have no code.'
                           type: string
                         size:
                           description: The capacity that the disk offers for volumes, in bytes.
                           type: integer
+                        thinPool:
+                          description: An LVM thin pool, and how full it is.
+                          properties:
+                            dataPercent:
+                              description: The percentage of its data space that is in use. It is absent while the thin
+                                pool is inactive.
+                              type: integer
+                            metadataPercent:
+                              description: The percentage of its metadata space that is in use.
+                              type: integer
+                            name:
+                              description: The thin pool's name.
+                              type: string
+                          required:
+                          - name
+                          type: object
                         type:
                           description: The pool's type.
                           enum:
@@ -2096,9 +2281,14 @@ spec:
                           - LVM
                           - MountPoint
                           - Device
+                          - File
                           type: string
                         unit:
                           description: A volume's size is rounded up to a multiple of this many bytes.
+                          type: integer
+                        used:
+                          description: The bytes that the disk really holds. It is absent until measured, and small changes
+                            are left out.
                           type: integer
                         zone:
                           description: The disk's NUMA zone, if it has one.
@@ -2123,7 +2313,8 @@ spec:
                         its effect.
                       properties:
                         error:
-                          description: Why the order failed. The node retries a failed deletion, but not a failed creation.
+                          description: Why the order failed. The node retries a failed deletion or growth, but not a failed
+                            creation or clone.
                           type: string
                         id:
                           description: The volume order's ID.
@@ -2140,6 +2331,10 @@ spec:
                         claim:
                           description: The PersistentVolumeClaim that the volume was created for, as namespace/name.
                           type: string
+                        cloning:
+                          description: 'Why a clone is not complete yet: Copying, or SourceInUse while it waits for its
+                            source''s pods to stop.'
+                          type: string
                         disk:
                           description: The ID of the volume's disk.
                           type: string
@@ -2152,8 +2347,15 @@ spec:
                         path:
                           description: The volume's directory or block device on the node.
                           type: string
+                        problem:
+                          description: Why pods cannot use the volume.
+                          type: string
                         size:
                           description: The volume's size in bytes.
+                          type: integer
+                        used:
+                          description: The bytes that the volume really holds. It is absent if unknown, and small changes
+                            are left out.
                           type: integer
                       required:
                       - name

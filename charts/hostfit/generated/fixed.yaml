@@ -352,6 +352,12 @@ rules:
 - apiGroups:
   - ''
   resources:
+  - persistentvolumeclaims/status
+  verbs:
+  - patch
+- apiGroups:
+  - ''
+  resources:
   - pods/eviction
   verbs:
   - create
@@ -615,10 +621,10 @@ spec:
       - topologystatuses
       - topologystatuses/status
   validations:
-  - expression: "variables.new.all(key, key == 'volumeOrders' || key in variables.old && variables.new[key] == variables.old[key])\n\
-      && variables.old.all(key, key == 'volumeOrders' || key in variables.new)\n&& ['labels', 'annotations', 'ownerReferences',\
+  - expression: "variables.new.all(key, key in variables.orders || key in variables.old && variables.new[key] == variables.old[key])\n\
+      && variables.old.all(key, key in variables.orders || key in variables.new)\n&& ['labels', 'annotations', 'ownerReferences',\
       \ 'finalizers'].all(key,\n  dyn(object.metadata)[?key] == dyn(oldObject.metadata)[?key])"
-    message: hostfit's scheduler may change only spec.volumeOrders of a TopologyStatus
+    message: hostfit's scheduler may change only spec.volumeOrders and spec.moreVolumeOrders of a TopologyStatus
     reason: Forbidden
   - expression: "variables.newStatus.all(key,\n  key == 'drained' || key in variables.oldStatus && variables.newStatus[key]\
       \ == variables.oldStatus[key])\n&& variables.oldStatus.all(key, key == 'drained' || key in variables.newStatus)"
@@ -629,6 +635,8 @@ spec:
     name: new
   - expression: dyn(oldObject).?spec.orValue({})
     name: old
+  - expression: '[''volumeOrders'', ''moreVolumeOrders'']'
+    name: orders
   - expression: dyn(object).?status.orValue({})
     name: newStatus
   - expression: dyn(oldObject).?status.orValue({})

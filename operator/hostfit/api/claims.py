@@ -11,6 +11,8 @@ SELECTED_NODE = "volume.kubernetes.io/selected-node"
 PROVISIONED_BY = "pv.kubernetes.io/provisioned-by"
 PRE_RESIZE_CAPACITY = "volume.alpha.kubernetes.io/pre-resize-capacity"
 """On a PersistentVolume whose filesystem is smaller than its capacity. A claim that binds to it starts at this size."""
+RESIZE_ERROR = "ControllerResizeError"
+"""The condition of a claim whose volume cannot grow."""
 
 
 class StorageAnnotations(View, frozen=True):

@@ -19,6 +19,7 @@ from hostfit.cli.support.failures import whole_program
 from hostfit.cli.support.flags import Context, Kubeconfig
 from hostfit.cli.support.kubectl_flags import Subcommands
 from hostfit.cli.top import command as top
+from hostfit.cli.volumes import command as volumes
 
 app = typer.Typer(cls=Subcommands, no_args_is_help=True, pretty_exceptions_enable=False)
 
@@ -28,6 +29,8 @@ for command in (
     explain.explain,
     capacity.capacity,
     top.top,
+    volumes.volumes,
+    volumes.release_node,
     logs.logs,
     simulate.simulate,
     simulate.snapshot,

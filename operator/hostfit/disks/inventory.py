@@ -110,10 +110,11 @@ class DiskInventory:
         """A filesystem with another ID may be just a mount point, whose disk comes back."""
         for place, disk in list(self._removed.items()):
             poller = self._places.get(place)
-            if poller and (found := poller.value) and found.readable and not (found.volumes or poller.problem):
-                if found.id == disk or found.pool.type is PoolType.DEVICE:
-                    del self._removed[place]
-                    self._places.pop(place).close()
+            if not (poller and (found := poller.value) and found.readable) or found.volumes or poller.problem:
+                continue
+            if found.id == disk or found.pool.type is PoolType.DEVICE:
+                del self._removed[place]
+                self._places.pop(place).close()
 
     def _scan(self, place: Place, root: HostRoot) -> Observation:
         return self.backends[place[0].type].look(root, *place)

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 from hostfit.api.cpuset import format_cpuset, parse_cpuset
-from hostfit.api.disks import Storage
+from hostfit.api.disks import Storage, Volume
 from hostfit.api.quantity import format_bytes
 from hostfit.api.topologystatus import TopologyStatus
 from hostfit.api.zones import AllocatedAmount, Amounts, IncludedPod, NodeCapacity, Zone
@@ -59,15 +59,24 @@ def disk_sections(storage: Storage | None) -> dict[str, list[Gauge]]:
         return {}
     found: dict[str, list[Gauge]] = {}
     for disk in storage.disks:
-        holders = [f"{volume.claim} {size(volume.size)}" for volume in storage.volumes if volume.disk == disk.id]
+        holders = [_volume(volume) for volume in storage.volumes if volume.disk == disk.id]
         if disk.healthy:
-            traits = filter(None, (disk.media_type, None if disk.zone is None else f"zone {disk.zone}"))
+            holds = None if disk.used is None else f"holds {size(disk.used)}"
+            traits = filter(None, (holds, disk.media_type, None if disk.zone is None else f"zone {disk.zone}"))
             figures = ", ".join((f"{size(disk.free)}/{size(disk.size)} free", *traits))
             gauge = Gauge(disk.path, min(max(1 - disk.free / max(disk.size, 1), 0), 1), figures, holders)
+        elif disk.is_withdrawn:
+            holds = "" if disk.used is None else f", holds {size(disk.used)}"
+            gauge = Gauge(disk.path, None, f"{(disk.reason or '').upper()}{holds}", holders)
         else:
             gauge = Gauge(disk.path, None, "UNHEALTHY", [disk.problem or "no reason is given", *holders])
         found.setdefault(f"pool {disk.pool} ({disk.type})", []).append(gauge)
     return found
+
+
+def _volume(volume: Volume) -> str:
+    amount = size(volume.size) if volume.used is None else f"{size(volume.used)}/{size(volume.size)}"
+    return f"{volume.claim} {amount}" + (" OVERRUN" if volume.is_overrun else " (cloning)" if volume.cloning else "")
 
 
 def _zone_gauges(node: NodeCapacity, zone: Zone) -> Iterator[Gauge]:

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from hostfit import __version__
 from hostfit.api import names, reasons
-from hostfit.api.disks import FULL, YIELDED
+from hostfit.api.disks import FULL, THIN_POOL_FULL, YIELDED
 from hostfit.api.resourcereport import CDI_UNAVAILABLE, HELD_ELSEWHERE, IS_VOLUME, REPLUGGED
 from hostfit.api.topologystatus import TopologyStatus
 from hostfit.core.doctor.diagnoses import KUBECTL, Diagnosis, error, note, warning
@@ -137,6 +137,13 @@ def _disks(node: TopologyStatus, subject: str) -> Iterator[Diagnosis]:
             if disk.reason == FULL:
                 remedy = "Free space on it, and find the pod that outgrew its claim: a Directory pool enforces no size."
                 yield report("DiskFull", problem, remedy, subject)
+            elif disk.reason == THIN_POOL_FULL:
+                remedy = "Extend the thin pool with lvextend now, since its volumes fail once it is quite full."
+                yield report("ThinPoolFull", problem, remedy, subject)
+            elif disk.is_withdrawn:
+                count = sum(volume.disk == disk.id for volume in storage.volumes)
+                remedy = "`kubectl hostfit volumes` lists them." if count else "It is empty, and can be taken out."
+                yield note("DiskCordoned", f"{problem}, and has {count} volume{'s' * (count != 1)}", remedy, subject)
             elif disk.reason == YIELDED:
                 remedy = "Remove the disk from the pool. Or remove it from the HostPathDevice, and delete its holder."
                 yield warning("DiskYielded", problem, remedy, subject)

@@ -118,6 +118,9 @@ def _storage_class(storage_class: StorageClass, facts: ClusterFacts) -> Iterator
         yield warning("StorageClass", f"no node has its pool {name}", remedy, subject)
     elif not reports:  # The nodes' own diagnoses say why.
         return
+    elif not disks and any(disk.pool == name and disk.is_withdrawn for report in reports for disk in report.disks):
+        problem = f"each usable disk of its pool {name} is cordoned, so it makes no new volumes"
+        yield warning("StorageClass", problem, "Add a disk to the pool, or remove a cordon.", subject)
     elif not disks:
         yield error("StorageClass", f"its pool {name} has no healthy disk", "Fix the pool's disks.", subject)
     elif media and not any(disk.media_type == media for disk in disks):

@@ -9,10 +9,16 @@ from hostfit.api.full_pod import FullPod
 from hostfit.api.text import some
 from hostfit.core.admission.demand import NO_DEMAND
 from hostfit.core.doctor.diagnoses import Diagnosis, error, note, warning
-from hostfit.core.doctor.facts import ClusterFacts
+from hostfit.core.doctor.facts import ClusterFacts, subject_of
 from hostfit.core.provisioning.claim_index import ClaimIndex
 from hostfit.core.provisioning.deletion import failed_deletions
-from hostfit.core.provisioning.persistent_volume import NODE_LOST, why_not_grown, why_stranded, why_unserved
+from hostfit.core.provisioning.persistent_volume import (
+    NODE_LOST,
+    why_not_grown,
+    why_overrun,
+    why_stranded,
+    why_unserved,
+)
 from hostfit.core.scheduling.cache import SchedulerCache
 from hostfit.core.scheduling.fit import Obstacle, fit
 from hostfit.core.scheduling.nodes import node_facts
@@ -26,6 +32,7 @@ _GIVE_UP = "If the data is lost for good, delete the claim, its pod and its Pers
 def check_volumes(facts: ClusterFacts) -> Iterator[Diagnosis]:
     disks = {node.name: node_disks(node) for node in facts.statuses or ()}
     yield from _disks(disks)
+    yield from _cordons(facts)
     if facts.statuses is None or facts.nodes is None or facts.volumes is None:
         for claim in facts.claims or ():
             # A user who may read less still gets the scheduler's annotation.
@@ -90,25 +97,48 @@ def _disks(disks: dict[str, NodeDisks]) -> Iterator[Diagnosis]:
         for order in node.orders:
             if not isinstance(order.action, Action):
                 problem = f"the order for {order.volume} has the unknown action {order.action!r}, so nothing is done"
-                remedy = "Upgrade to the release that wrote it, or remove it from the node's spec.volumeOrders."
+                remedy = "Upgrade to the release that wrote it, or remove it from the node's TopologyStatus."
                 yield error("UnknownAction", problem, remedy, f"node/{name}")
-            elif order.action is not Action.DELETE and (cause := node.results.get(order.id)):
+            elif order.action not in (Action.DELETE, Action.GROW) and (cause := node.results.get(order.id)):
                 problem = f"the node cannot {order.action.lower()} the volume of {order.claim}: {cause}"
                 yield error("VolumeOrderFailing", problem, "Fix that on the node.", f"node/{name}")
+
+
+def _cordons(facts: ClusterFacts) -> Iterator[Diagnosis]:
+    """A mistyped cordon would leave its disk open to new volumes."""
+    for policy in facts.policies or ():
+        reports = {one.name: one.status.storage for one in facts.statuses or () if one.spec.policy == policy.name}
+        disks = [(node, disk) for node, report in reports.items() if report for disk in report.disks]
+        for pool in policy.spec.storage_pools or () if disks else ():
+            for cordon in pool.cordoned or ():
+                if not any(disk.pool == pool.name and cordon.names(node, disk.path) for node, disk in disks):
+                    where = f"{cordon.path} on {cordon.node}" if cordon.node else cordon.path
+                    problem = f"the pool {pool.name} cordons {where}, and has no such disk"
+                    remedy = "Write it as `kubectl hostfit top` shows it, or remove the entry."
+                    yield warning("CordonUnmatched", problem, remedy, subject_of(policy))
 
 
 def _stranded(claim_index: ClaimIndex, nodes: set[str]) -> Iterator[Diagnosis]:
     for volume in claim_index.volumes.values():
         if not (volume.node and volume.status.phase == "Bound" and (claim := volume.spec.claim_ref)):
             continue
-        notice = why_stranded(volume, volume.node in nodes, claim_index.accounts.disks(volume.node))
+        disks = claim_index.accounts.disks(volume.node)
+        notice = why_stranded(volume, volume.node in nodes, disks)
         if notice and notice.reason == NODE_LOST:
             problem = f"the node {volume.node} with the claim's volume is gone"
-            yield error("NodeLost", problem, f"Bring it back under that name. {_GIVE_UP}", _subject(claim.key))
+            remedy = (
+                f"Bring it back under that name. If it is lost for good: kubectl hostfit release-node {volume.node}"
+            )
+            yield error("NodeLost", problem, remedy, _subject(claim.key))
+        elif notice and disks.volume_on(volume.metadata.annotations.disk, volume.metadata.name):
+            yield error("VolumeLost", notice.message, f"Fix that on the node. {_GIVE_UP}", _subject(claim.key))
         elif notice:
             problem = f"the claim's volume is no longer at {volume.path} on {volume.node}"
             remedy = f"Mount its disk there, or restore the volume. {_GIVE_UP}"
             yield error("VolumeLost", problem, remedy, _subject(claim.key))
+        elif notice := why_overrun(volume, disks):
+            problem, _, remedy = notice.message.rpartition(". ")
+            yield warning("VolumeOverrun", problem, f"{remedy}. A File pool enforces sizes.", _subject(claim.key))
 
 
 def _orphans(disks: dict[str, NodeDisks], claim_index: ClaimIndex) -> Iterator[Diagnosis]:
@@ -143,7 +173,8 @@ def _claims(facts: ClusterFacts, claim_index: ClaimIndex) -> Iterator[Diagnosis]
         try:
             is_ours = claim.class_name in claim_index.classes
             if is_ours and (notice := why_not_grown(claim)):
-                yield warning("VolumeNotGrown", notice.message, "Copy its data to a larger claim.", _subject(key))
+                remedy = "Lower the request, make room on the disk, or clone the claim onto another disk."
+                yield warning("VolumeNotGrown", notice.message, remedy, _subject(key))
             if (pod := users.get(key)) and any(claim_index.unserved_among([claim], pod.spec.node_name or None)):
                 yield from _waiting(claim, pod, why_no_room(claim_index.need(claim), pod.spec.node_name))
         except ValueError as cause:

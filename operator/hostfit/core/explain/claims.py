@@ -8,7 +8,7 @@ from msgspec.structs import replace
 from hostfit.api.claims import Claim, PersistentVolume, StorageClass
 from hostfit.core.provisioning.claim_index import ClaimIndex
 from hostfit.core.provisioning.persistent_volume import why_unserved
-from hostfit.core.storage.requests import DiskRequest
+from hostfit.core.storage.requests import DiskRequest, source_key
 
 
 class ClaimListing(NamedTuple):
@@ -113,6 +113,8 @@ class ClaimPlanner:
                     problems.append(f"the claim {name} {cause}")
                 else:
                     unjudged = True
+            elif source_key(claim) and not self._listing.is_whole:
+                unjudged = True
             else:
                 need = register.need(claim)
                 if notice := why_unserved(need, {type for pool, type in self._pools if pool == need.pool}):

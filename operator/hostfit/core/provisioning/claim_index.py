@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Set
 from hostfit.api.claims import Claim, PersistentVolume, StorageClass
 from hostfit.api.disks import VOLUME_NAME
 from hostfit.api.names import PROVISIONER
+from hostfit.core.provisioning.clones import as_clone
 from hostfit.core.provisioning.persistent_volume import HOSTNAME_LABEL
 from hostfit.core.scheduling.cache import SchedulerCache
 from hostfit.core.scheduling.pods import PodFacts
@@ -142,7 +143,8 @@ class ClaimIndex:
                 yield claim
 
     def need(self, claim: Claim) -> DiskRequest:
-        return disk_request_of(claim, self.classes[claim.class_name])
+        storage_class = self.classes[claim.class_name]
+        return as_clone(disk_request_of(claim, storage_class), claim, storage_class, self.claims, self.volumes)
 
     def needs(self, pod: PodFacts, node: str = "") -> tuple[DiskRequest, ...]:
         """The new volumes that the pod needs on the node. The default is a node with no matching PersistentVolume."""

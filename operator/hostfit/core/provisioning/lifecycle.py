@@ -1,13 +1,15 @@
 """What to do next with a node's volume orders. Each step is idempotent, so any process may crash between two steps."""
 
 from collections import defaultdict
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from hostfit.api.claims import Claim, PersistentVolume
-from hostfit.api.disks import Action, Volume, VolumeOrder
+from hostfit.api.disks import CREATING, Action, Volume, VolumeOrder
 from hostfit.core.provisioning.claim_index import ClaimIndex
 from hostfit.core.provisioning.deletion import wanted_by, why_kept
+from hostfit.core.provisioning.growth import is_still_wanted
 from hostfit.core.storage.disks import NodeDisks
 from hostfit.core.storage.requests import bytes_of
 
@@ -51,11 +53,14 @@ def next_steps(node: str, disks: NodeDisks, register: ClaimIndex, now: int) -> S
             continue  # Somebody has made its PersistentVolume anew by hand, so the data is theirs.
         if volume and volume.node != node:
             volume = None
+        if order.action is Action.GROW:
+            steps.orders += [order] if is_still_wanted(order, volume, disks, register) else []
+            continue
         if order.volume in kept or _blocks_its_claim_for_nothing(order, disks, register):
             continue
         if order.path and wanted_by(order.path, node, register):
             continue  # The order may have outlived its own PersistentVolume.
-        if order.action is not Action.CREATE:
+        if order.action not in CREATING:
             _follow_removal(steps, order, volume, disks)
         elif volume is None:
             unpublished[order.pod_uid or order.volume].append(order)
@@ -63,7 +68,9 @@ def next_steps(node: str, disks: NodeDisks, register: ClaimIndex, now: int) -> S
             steps.orders.append(order)
     for group in unpublished.values():
         _follow_creation(steps, group, node, disks, register, now)
-    ordered = {order.volume for order in steps.orders} | kept.keys()
+    steps.orders += _undo_stray_clones(node, disks, register, now)
+    sources = {order.source.volume for order in steps.orders if order.source and order.id not in disks.results}
+    ordered = {order.volume for order in steps.orders} | kept.keys() | sources
     steps.orders += [deletion_of(volume, now) for volume in released if volume.metadata.name not in ordered]
     return steps
 
@@ -79,6 +86,25 @@ def deletion_of(volume: PersistentVolume, now: int) -> VolumeOrder:
         claim=volume.spec.claim_ref.key if volume.spec.claim_ref else "",
         time=now,
     )
+
+
+def _undo_stray_clones(node: str, disks: NodeDisks, claim_index: ClaimIndex, now: int) -> Iterator[VolumeOrder]:
+    """Half a clone is of no use, and would keep its space for ever if its order was lost."""
+    ordered = {order.volume for order in disks.orders}
+    for volume in disks.volumes.values() if disks.is_current else ():
+        if not volume.cloning or volume.made_on or volume.name in ordered or volume.name in claim_index.volumes:
+            continue
+        claim = claim_index.claims.get(volume.claim)
+        if not (claim and claim.volume == volume.name and claim.selected_node == node):
+            place = {"volume": volume.name, "disk": volume.disk, "size": volume.size, "claim": volume.claim}
+            yield VolumeOrder.model_validate({"id": "", "action": Action.UNDO, "time": now, **place})
+
+
+def _has_other_owner(order: VolumeOrder, claim_index: ClaimIndex) -> bool:
+    """Whether the source of a clone was retained and has gone to another namespace, whose data it may now hold."""
+    volume = claim_index.volumes.get(order.source.volume) if order.source else None
+    owner = volume.spec.claim_ref if volume else None
+    return owner is not None and owner.namespace != order.claim.partition("/")[0]
 
 
 def _blocks_its_claim_for_nothing(order: VolumeOrder, disks: NodeDisks, claim_index: ClaimIndex) -> bool:
@@ -127,15 +153,20 @@ def _follow_creation(
             # Undoing a published order wipes the device, which would destroy another node's volume on it.
             published = None if order.disk in taken else order.published
             undo = {"id": "", "action": Action.UNDO, "pod_uid": None, "published": published, "time": now}
-            steps.orders.append(order.model_copy(update=undo))
+            steps.orders.append(order.model_copy(update=undo | {"source": None}))
     if not wanted:
         return
     orders, claims, pod_uid = [order for order, _ in wanted], [claim for _, claim in wanted], group[0].pod_uid
     failures = {order.disk: error for order in group if (error := disks.results.get(order.id))}
-    made = [one for order in orders if order.id in disks.results and (one := disks.volume_on(order.disk, order.volume))]
+    listed = {order.id: one for order in orders if (one := disks.volume_on(order.disk, order.volume))}
+    made = [one for key, one in listed.items() if key in disks.results and not one.cloning]
+    # A clone takes as long as it takes. Its failure may be its source's, so its disk is not blamed.
+    has_clone = any(order.source for order in group)
     if failures:
         cause = f"the volume cannot be made: {next(iter(failures.values()))}"
-        steps.to_hand_back.append(HandBack(claims, cause, tuple(failures)))
+        steps.to_hand_back.append(HandBack(claims, cause, () if has_clone else tuple(failures)))
+    elif any(_has_other_owner(order, claim_index) for order in orders):
+        steps.to_hand_back.append(HandBack(claims, "its source now belongs to another namespace"))
     elif causes := [taken[order.disk] for order in orders if order.disk in taken]:
         steps.to_hand_back.append(HandBack(claims, causes[0]))
     elif len(wanted) < len(group):
@@ -144,8 +175,9 @@ def _follow_creation(
         steps.to_hand_back.append(HandBack(claims, "its pod is gone"))
     elif len(made) == len(group):
         steps.to_publish += zip(claims, made, strict=True)
-        orders = [order.model_copy(update={"published": True}) for order in orders]
-    elif now >= group[0].time + STUCK_SECONDS:
+        update = {"published": True} | ({"time": now} if has_clone and not group[0].published else {})
+        orders = [order.model_copy(update=update) for order in orders]
+    elif now >= group[0].time + STUCK_SECONDS and not (has_clone and len(listed) == len(group)):
         cause = f"the volume was not made within {STUCK_SECONDS} s"
-        steps.to_hand_back.append(HandBack(claims, cause, tuple(order.disk for order in group)))
+        steps.to_hand_back.append(HandBack(claims, cause, () if has_clone else tuple(order.disk for order in group)))
     steps.orders += orders

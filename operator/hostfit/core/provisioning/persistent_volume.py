@@ -5,16 +5,17 @@ from typing import NamedTuple
 
 from hostfit.api import kinds, names
 from hostfit.api.base import Json
-from hostfit.api.claims import PROVISIONED_BY, Claim, PersistentVolume, StorageClass
-from hostfit.api.disks import Volume
+from hostfit.api.claims import PRE_RESIZE_CAPACITY, PROVISIONED_BY, RESIZE_ERROR, Claim, PersistentVolume, StorageClass
+from hostfit.api.disks import SOURCE_IN_USE, CloneSource, Volume
 from hostfit.api.pools import PoolType
 from hostfit.api.quantity import format_bytes
 from hostfit.api.text import some
 from hostfit.core.storage.disks import NodeDisks
-from hostfit.core.storage.requests import FILESYSTEMS, DiskRequest, bytes_of
+from hostfit.core.storage.requests import FILESYSTEMS, DiskRequest, source_key
 
 HOSTNAME_LABEL = "kubernetes.io/hostname"
 NODE_LOST, VOLUME_LOST = "NodeLost", "VolumeLost"
+CLONING = "Cloning"
 
 
 class ClaimEvent(NamedTuple):
@@ -22,12 +23,25 @@ class ClaimEvent(NamedTuple):
     message: str
 
 
-def persistent_volume(claim: Claim, storage_class: StorageClass, volume: Volume, node: str, hostname: str) -> Json:
+def persistent_volume(
+    claim: Claim,
+    storage_class: StorageClass,
+    volume: Volume,
+    node: str,
+    hostname: str,
+    source: CloneSource | None = None,
+) -> Json:
     """The manifest has none of our labels and no owner, so that nothing prunes it with hostfit."""
     metadata, local = claim.metadata, {"path": volume.path}
-    if volume.path.startswith("/dev/") and claim.spec.volume_mode != "Block":
-        local["fsType"] = storage_class.parameters.get("fsType", FILESYSTEMS[0])
     annotations = {PROVISIONED_BY: names.PROVISIONER, names.VOLUME_NODE: node, names.VOLUME_DISK: volume.disk}
+    options = storage_class.mount_options
+    if volume.is_block_device and claim.spec.volume_mode != "Block":
+        local["fsType"] = storage_class.parameters.get("fsType", FILESYSTEMS[0])
+        if source_key(claim) and local["fsType"] == "xfs" and "nouuid" not in options:
+            options += ("nouuid",)  # XFS refuses to mount a second filesystem with the same UUID.
+        # Without its source's size, any smaller one makes the kubelet grow the filesystem.
+        if source_key(claim) and (formatted := source.size if source else 1) < volume.size:
+            annotations[PRE_RESIZE_CAPACITY] = format_bytes(formatted, decimals=None)
     on_node = {"key": HOSTNAME_LABEL, "operator": "In", "values": [hostname]}
     return kinds.VOLUME.manifest(
         {"name": volume.name, "annotations": annotations},
@@ -37,7 +51,7 @@ def persistent_volume(claim: Claim, storage_class: StorageClass, volume: Volume,
             "accessModes": claim.spec.access_modes,
             "volumeMode": claim.spec.volume_mode,
             "persistentVolumeReclaimPolicy": storage_class.reclaim_policy,
-            "mountOptions": storage_class.mount_options,
+            "mountOptions": options,
             "claimRef": kinds.CLAIM.reference(metadata.name, metadata.uid, metadata.namespace),
             "local": local,
             "nodeAffinity": {"required": {"nodeSelectorTerms": [{"matchExpressions": [on_node]}]}},
@@ -66,24 +80,52 @@ def _where_pools_go(policies: list[str]) -> str:
 
 
 def why_not_grown(claim: Claim) -> ClaimEvent | None:
-    has = claim.status.capacity
-    if has and bytes_of(claim.spec.resources.requests.storage) > bytes_of(has.storage):
-        message = f"a local volume cannot grow: it stays at {has.storage}. Copy its data to a larger claim"
-        return ClaimEvent("VolumeResizeFailed", message)
-    return None
+    failure = next((one for one in claim.status.conditions if one.type == RESIZE_ERROR), None)
+    return ClaimEvent("VolumeResizeFailed", failure.message or "the volume cannot grow") if failure else None
+
+
+def why_not_cloned(claim: Claim, volume: Volume | None) -> ClaimEvent | None:
+    """`volume` is the claim's own, as its node lists it."""
+    if not (volume and volume.cloning and (key := source_key(claim))):
+        return None
+    source = key.partition("/")[2]
+    if volume.cloning != SOURCE_IN_USE:
+        return ClaimEvent(CLONING, f"copying the data of {source}")
+    message = (
+        f"a pod is using {source}, and this disk cannot make a consistent clone of a volume in use."
+        " The copy starts when no pod uses it"
+    )
+    return ClaimEvent("WaitingForSource", message)
+
+
+def why_overrun(volume: PersistentVolume, disks: NodeDisks) -> ClaimEvent | None:
+    """The message leaves out the changing figure, so that it makes one Event."""
+    found = disks.volume_on(volume.metadata.annotations.disk, volume.metadata.name)
+    if not (found and found.is_overrun):
+        return None
+    message = (
+        f"the volume holds more than its {format_bytes(found.size)}, which takes space from the other volumes on its"
+        f" disk on {volume.node}. Delete some of its data, or raise the claim's request"
+    )
+    return ClaimEvent("VolumeOverrun", message)
 
 
 def why_stranded(volume: PersistentVolume, node_exists: bool, disks: NodeDisks) -> ClaimEvent | None:
     name, node = volume.metadata.name, volume.node
     give_up = f"If the data is lost for good, delete this claim, its pod and the PersistentVolume {name}"
     if not node_exists:
+        release = f"{give_up}. `kubectl hostfit release-node {node}` does that for all of the node's claims"
         return ClaimEvent(
-            NODE_LOST, f"the node {node} with this volume is gone. Bring it back under that name. {give_up}"
+            NODE_LOST, f"the node {node} with this volume is gone. Bring it back under that name. {release}"
         )
     disk = volume.metadata.annotations.disk
-    if not disks.is_current or disks.volume_on(disk, name):
+    if not disks.is_current:
         return None
-    if any(space.id == disk and not space.problem for space in disks.spaces):
+    if found := disks.volume_on(disk, name):
+        return (
+            ClaimEvent(VOLUME_LOST, f"pods cannot use the volume on {node}: {found.problem}") if found.problem else None
+        )
+    if any(space.id == disk and (space.is_cordoned or not space.problem) for space in disks.spaces):
         return ClaimEvent(VOLUME_LOST, f"the volume is no longer on its disk on {node}. Restore it there. {give_up}")
     directory = volume.path.partition(f"/{name}")[0]
     if all(space.id != disk for space in disks.spaces) and any(space.path == directory for space in disks.spaces):

@@ -3,11 +3,12 @@
 from collections.abc import Sequence
 
 from hostfit.api.claims import Claim
-from hostfit.api.disks import Action, VolumeOrder
+from hostfit.api.disks import Action, CloneSource, VolumeOrder
 from hostfit.core.admission.demand import NO_DEMAND
 from hostfit.core.provisioning.claim_index import ClaimIndex
 from hostfit.core.scheduling.fit import Obstacle, ObstacleKind, fit
 from hostfit.core.scheduling.pods import PodFacts
+from hostfit.core.storage.requests import DiskRequest
 
 
 def reserved_together(claim: Claim, node: str, register: ClaimIndex) -> tuple[PodFacts | None, list[Claim]]:
@@ -28,7 +29,11 @@ def reserve(
         return Obstacle(ObstacleKind.UNSETTLED, "the node is still removing an earlier volume of the claim")
     # A volume that was made before its order was lost stays where it is.
     made = {one.name: one for claim in claims if (one := disks.volumes.get(claim.volume)) and not one.made_on}
-    new = {claim.volume: register.need(claim) for claim in claims if claim.volume not in made}
+    needs = {claim.volume: register.need(claim) for claim in claims}
+    new = {name: need for name, need in needs.items() if name not in made}
+    sources = {name: _source_of(need, node) for name, need in needs.items()}
+    if stopped := [name for name, volume in made.items() if volume.cloning and not sources[name]]:
+        return Obstacle(ObstacleKind.NO_DISK, needs[stopped[0]].problem or "its source is on another node now")
     # Only another scheduler sends a pod that needs zones to a node that we cannot predict, so only its claims count.
     is_judged = pod is not None and not (snapshot and snapshot.node.unmodelled)
     found = fit(snapshot, pod.demand if pod and is_judged else NO_DEMAND, tuple(new.values()))
@@ -41,15 +46,22 @@ def reserve(
     return [
         VolumeOrder(
             id="",
-            action=Action.CREATE,
+            action=Action.CLONE if sources[claim.volume] else Action.CREATE,
             volume=claim.volume,
             disk=places[claim.volume][0],
             size=places[claim.volume][1],
             claim=claim.metadata.key,
             pod_uid=pod.uid if pod else None,
             # It may have a PersistentVolume that our cache has yet to see.
-            published=claim.volume in made or None,
+            published=(claim.volume in made and not made[claim.volume].cloning) or None,
             time=now,
+            source=sources[claim.volume],
         )
         for claim in claims
     ]
+
+
+def _source_of(need: DiskRequest, node: str) -> CloneSource | None:
+    if need.source and need.source.node == node:
+        return CloneSource(volume=need.source.name, disk=need.source.disk, size=need.source.capacity)
+    return None

@@ -6,6 +6,7 @@ from enum import Enum, auto
 from msgspec import Struct
 
 from hostfit.api import reasons
+from hostfit.api.quantity import format_bytes
 from hostfit.api.zones import IncludedPod
 from hostfit.core.admission import Demand, NodeState, Refusal, Verdict, admit, outcomes
 from hostfit.core.admission.node import Layout, under_each_rule
@@ -13,7 +14,7 @@ from hostfit.core.scheduling.interleavings import always_admitted
 from hostfit.core.scheduling.nodes import NO_POLICY, NodeFacts
 from hostfit.core.storage.disks import DiskState, NodeDisks
 from hostfit.core.storage.packing import DiskShortfall, pack
-from hostfit.core.storage.requests import DiskRequest
+from hostfit.core.storage.requests import DiskRequest, SourceVolume
 from hostfit.core.unmodelled import GATES_FIELD
 
 
@@ -92,7 +93,7 @@ def fit(outlook: NodeSnapshot | None, demand: Demand, needs: Sequence[DiskReques
     in_zones = YIELDING if outlook.yields else _fit_zones(outlook, demand)
     if not needs:
         return in_zones
-    if cause := _why_no_pool(outlook.node.disks, needs):
+    if cause := _why_no_pool(outlook.node.name, outlook.node.disks, needs):
         return Obstacle(ObstacleKind.NO_DISK, cause)
     near = in_zones.zones if isinstance(in_zones, Fit) else ()
     disks = pack(outlook.spaces, needs, outlook.node.scheduling.storage_strategy, near)
@@ -101,15 +102,32 @@ def fit(outlook: NodeSnapshot | None, demand: Demand, needs: Sequence[DiskReques
     return Fit(in_zones.verdict, disks) if isinstance(in_zones, Fit) else in_zones
 
 
-def _why_no_pool(disks: NodeDisks, needs: Sequence[DiskRequest]) -> str | None:
+def _why_no_pool(node: str, disks: NodeDisks, needs: Sequence[DiskRequest]) -> str | None:
     for need in needs:
         if need.problem:
             return need.problem
+        if need.source and need.source.node != node:
+            return f"a clone of {need.source.claim} can only be made on its node, {need.source.node}"
         if need.pool not in disks.pools:
             return f"the node has no storage pool {need.pool}"
         if need.block and not disks.pools[need.pool].has_block_mode:
             return f"the storage pool {need.pool} has no Block volumes"
-    return None if disks.is_current else "the node's disks pod is not reporting"
+    if not disks.is_current:
+        return "the node's disks pod is not reporting"
+    return next(filter(None, (_why_no_clone(disks, need, need.source) for need in needs if need.source)), None)
+
+
+def _why_no_clone(disks: NodeDisks, need: DiskRequest, source: SourceVolume) -> str | None:
+    if source.is_block_device != disks.pools[need.pool].has_block_mode:
+        kind = "a block device" if source.is_block_device else "a directory"
+        return f"the volume of {source.claim} is {kind}, and one in the storage pool {need.pool} is not"
+    volume = disks.volume_on(source.disk, source.name)
+    if volume is None or volume.problem:
+        return f"the volume of {source.claim} cannot be read: {volume.problem if volume else 'it is not on its disk'}"
+    size = need.on(disks.pools[need.pool]).size
+    if volume.used and volume.used > size and not disks.pools[need.pool].is_exclusive:
+        return f"the volume of {source.claim} holds {format_bytes(volume.used)}, so its clone must ask for more"
+    return None
 
 
 def _may_need_zones(demand: Demand, node: NodeFacts) -> bool:

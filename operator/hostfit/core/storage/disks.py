@@ -7,10 +7,15 @@ from typing import NamedTuple
 from msgspec import Struct
 from msgspec.structs import replace
 
-from hostfit.api.disks import Action, DiskUse, Volume, VolumeOrder
+from hostfit.api.disks import CORDONED, CREATING, Action, DiskUse, Volume, VolumeOrder
 from hostfit.api.names import DISKS_READY
 from hostfit.api.pools import PoolType, pools_digest
+from hostfit.api.sizes import MAX_BYTES_FOR_NEW_VOLUMES, stored_size
 from hostfit.api.topologystatus import TopologyStatus
+
+# A node with fewer volumes and orders is never refused one for the size of its TopologyStatus.
+FEW_VOLUMES = 100
+CROWDED = "the node's TopologyStatus has no room to list another volume"
 
 
 class DiskState(Struct, frozen=True, gc=False):
@@ -27,6 +32,8 @@ class DiskState(Struct, frozen=True, gc=False):
     zone: int | None = None
     problem: str | None = None
     hardware: tuple[str, ...] | None = None
+    is_cordoned: bool = False
+    """Its problem stops only new volumes."""
 
     def cost(self, size: int) -> int:
         """How many bytes a volume of this size takes from the disk."""
@@ -53,6 +60,12 @@ class NodeDisks(Struct, frozen=True):
     """An order cannot be read, and writing the others would drop it."""
     uses: tuple[DiskUse, ...] = ()
     """The disks of its HostPathDevices."""
+    more_orders: frozenset[str] = frozenset()
+    """The IDs of the orders that are in `moreVolumeOrders`."""
+
+    def is_listed_apart(self, order: VolumeOrder) -> bool:
+        """Whether it belongs in `moreVolumeOrders`. A later release's order stays where that put it."""
+        return not order.action.is_released if isinstance(order.action, Action) else order.id in self.more_orders
 
     def volume_on(self, disk: str, name: str) -> Volume | None:
         found = (self.volumes.get(name), *self.copies)
@@ -60,7 +73,7 @@ class NodeDisks(Struct, frozen=True):
 
     @property
     def creations(self) -> dict[str, VolumeOrder]:
-        return {order.volume: order for order in self.orders if order.action is Action.CREATE}
+        return {order.volume: order for order in self.orders if order.action in CREATING}
 
     def left(
         self, persistent: Mapping[str, VolumeUsage], resting: Container[str], taken: Mapping[str, str] | None = None
@@ -79,8 +92,11 @@ class NodeDisks(Struct, frozen=True):
         for name, charge in charges.items():
             if not self.volume_on(charge.disk, name):
                 unreported[charge.disk] += charge.size
+        for order in self.orders:
+            if order.action is Action.GROW and (volume := self.volume_on(order.disk, order.volume)):
+                unreported[order.disk] += max(order.size - volume.size, 0)
         return tuple(
-            replace(disk, free=0, problem=taken[disk.id])
+            replace(disk, free=0, problem=taken[disk.id], is_cordoned=False)
             if taken and disk.id in taken
             else _charged(disk, unreported[disk.id], disk.id in resting)
             for disk in self.spaces
@@ -92,7 +108,7 @@ NO_DISKS = NodeDisks()
 
 def _charged(disk: DiskState, size: int, resting: bool) -> DiskState:
     if resting:
-        return replace(disk, free=0, problem="has just failed to make a volume")
+        return replace(disk, free=0, problem="has just failed to make a volume", is_cordoned=False)
     return replace(disk, free=max(disk.free - disk.cost(size), 0)) if size else disk
 
 
@@ -103,12 +119,13 @@ def node_disks(item: TopologyStatus) -> NodeDisks:
 
 def _pooled_disks(item: TopologyStatus) -> NodeDisks:
     spec, storage, ready = item.spec, item.status.storage, item.status.condition(DISKS_READY)
-    lacks_orders = item.lacks("spec.volumeOrders")
-    if not (spec.storage_pools or spec.volume_orders or lacks_orders):
+    lacks_orders = item.lacks("spec.volumeOrders") or item.lacks("spec.moreVolumeOrders")
+    if not (spec.storage_pools or spec.orders or lacks_orders):
         return NO_DISKS
     pools = {pool.name: pool.type for pool in spec.storage_pools}
+    more = frozenset(order.id for order in spec.more_volume_orders)
     if storage is None:
-        return NodeDisks(pools, orders=spec.volume_orders, lacks_orders=lacks_orders)
+        return NodeDisks(pools, orders=spec.orders, lacks_orders=lacks_orders, more_orders=more)
     is_live = ready is not None and ready.status == "True" and storage.pools_digest == pools_digest(spec.storage_pools)
     volumes = {volume.name: volume for volume in reversed(storage.volumes)}
     return NodeDisks(
@@ -117,15 +134,21 @@ def _pooled_disks(item: TopologyStatus) -> NodeDisks:
         lacks_orders=lacks_orders,
         spaces=tuple(_spaces(item)),
         volumes=volumes,
-        orders=spec.volume_orders,
+        orders=spec.orders,
+        more_orders=more,
         results={result.id: result.error for result in storage.results},
         copies=tuple(volume for volume in storage.volumes if volumes[volume.name] is not volume),
     )
 
 
 def _spaces(item: TopologyStatus) -> Iterable[DiskState]:
-    for disk in item.status.storage.disks if item.status.storage else ():
-        usable = disk.healthy and disk.id
+    if not (storage := item.status.storage):
+        return
+    has_many = len(storage.volumes) + len(item.spec.orders) > FEW_VOLUMES
+    crowded = CROWDED if has_many and stored_size(item) > MAX_BYTES_FOR_NEW_VOLUMES else None
+    for disk in storage.disks:
+        usable = (disk.healthy or disk.reason == CORDONED) and disk.id
+        problem = crowded if disk.healthy and disk.id else disk.problem or "is unhealthy"
         yield DiskState(
             id=disk.id or "",
             pool=disk.pool,
@@ -136,6 +159,7 @@ def _spaces(item: TopologyStatus) -> Iterable[DiskState]:
             unit=max(disk.unit or 1, 1),
             media_type=disk.media_type,
             zone=disk.zone,
-            problem=None if usable else disk.problem or "is unhealthy",
+            problem=problem,
             hardware=disk.hardware,
+            is_cordoned=bool(usable and problem),
         )

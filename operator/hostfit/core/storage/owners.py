@@ -17,7 +17,7 @@ class OwnershipLevel(IntEnum):
     NONE = 0
     RESERVED = 1
     PUBLISHED = 2
-    """It has a PersistentVolume there, or may have one at any moment."""
+    """It has a PersistentVolume there, may have one at any moment, or is writing a clone."""
     DEVICE = 3
     """A HostPathDevice offers it there, or a pod holds it."""
 
@@ -59,7 +59,8 @@ def _disks_on(node: str, disks: NodeDisks, charges: Mapping[str, VolumeUsage], i
     # Any other type keeps its records on the disk, so each node that reaches it lists all of them.
     levels = {volume.disk: OwnershipLevel.RESERVED for volume in disks.volumes.values() if is_device_id(volume.disk)}
     levels |= {order.disk: OwnershipLevel.RESERVED for order in disks.orders}
-    levels |= {order.disk: OwnershipLevel.PUBLISHED for order in disks.creations.values() if order.published}
+    written = (order for order in disks.creations.values() if order.published or order.source)
+    levels |= {order.disk: OwnershipLevel.PUBLISHED for order in written}
     levels |= {charge.disk: OwnershipLevel.PUBLISHED for charge in charges.values()}
     # A device that its node no longer reports may have moved to another, where it looks blank.
     hardware: dict[str, tuple[str, ...] | None] = dict.fromkeys(filter(is_device_id, levels))

@@ -109,5 +109,7 @@ def _best_first(
             if disk.type.is_exclusive:
                 ranked.append((disk.size, far, place))
             else:
-                ranked.append((far, -share if strategy is StorageStrategy.SPREAD else share, place))
+                # On its source's disk, a clone can be a reflink or a thin snapshot.
+                apart = need.source is not None and need.source.disk != disk.id
+                ranked.append((far + 2 * apart, -share if strategy is StorageStrategy.SPREAD else share, place))
     return [place for _, _, place in sorted(ranked)]

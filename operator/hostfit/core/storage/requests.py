@@ -17,6 +17,19 @@ MOST_BYTES = 2**63 - 1
 LEAST_XFS_BYTES = 300 * 2**20
 
 
+class SourceVolume(Struct, frozen=True, gc=False):
+    """The volume that a claim is to be a clone of."""
+
+    claim: str
+    """The name of its claim."""
+    node: str
+    disk: str
+    name: str
+    capacity: int
+    """What its claim has, which its filesystem has at least."""
+    is_block_device: bool
+
+
 class DiskRequest(Struct, frozen=True, gc=False, cache_hash=True):
     pool: str
     size: int
@@ -26,6 +39,7 @@ class DiskRequest(Struct, frozen=True, gc=False, cache_hash=True):
     """Why no node could serve it."""
     folder_size: int | None = None
     """What the claim asks for, if `size` was raised to the least that its filesystem takes."""
+    source: SourceVolume | None = None
 
     def on(self, type: PoolType) -> "DiskRequest":
         """The request on a pool of this type. A directory is never formatted, so it has no minimum size."""
@@ -36,6 +50,12 @@ class DiskRequest(Struct, frozen=True, gc=False, cache_hash=True):
 
 def bytes_of(quantity: Quantity) -> int:
     return min(math.ceil(parse_quantity(quantity)), MOST_BYTES)
+
+
+def source_key(claim: Claim) -> str | None:
+    """The claim that this one is to be a clone of. It is always in the same namespace."""
+    source = claim.spec.data_source_ref or claim.spec.data_source
+    return f"{claim.metadata.namespace}/{source.name}" if source else None
 
 
 def disk_request_of(claim: Claim, storage_class: StorageClass) -> DiskRequest:
@@ -72,8 +92,11 @@ def _claim_problem(claim: Claim) -> str | None:
         return f"it asks for {str(spec.resources.requests.storage)[:40]} bytes, and a volume has less than 8Ei"
     if shared := [mode for mode in spec.access_modes if not mode.startswith("ReadWriteOnce")]:
         return f"a local volume is on one node, so it cannot be {shared[0]}: write ReadWriteOnce"
-    if spec.data_source or spec.data_source_ref:
-        return "a local volume starts empty, so its claim can have no data source"
+    if source := spec.data_source_ref or spec.data_source:
+        if source.api_group or source.kind != "PersistentVolumeClaim":
+            return f"a local volume can have no data source but a PersistentVolumeClaim, and this is a {source.kind}"
+        if source.namespace not in (None, "", claim.metadata.namespace):
+            return f"its source is in the namespace {source.namespace}, and a clone must be in the same"
     if spec.selector:
         return "a new volume has no labels, so its claim can have no selector"
     if spec.volume_attributes_class_name:

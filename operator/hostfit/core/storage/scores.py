@@ -27,7 +27,7 @@ def disk_scores(
 
 def spared_share(weights: DiskAntiAffinity, spaces: Sequence[DiskState], taken: Sequence[DiskState]) -> float:
     """The share of its score that a node loses for having free exclusive disks of a type that the pod does not need."""
-    idle = {disk.type for disk in spaces if disk.free} - {disk.type for disk in taken}
+    idle = {disk.type for disk in spaces if disk.free and not disk.problem} - {disk.type for disk in taken}
     mount_point = weights.mount_point if PoolType.MOUNT_POINT in idle else 0
     device = weights.device if PoolType.DEVICE in idle else 0
     return max(mount_point, device) / 10

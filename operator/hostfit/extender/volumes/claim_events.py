@@ -1,10 +1,18 @@
-"""Tells a claim's owner why it is not served, and what to do when its volume is out of reach."""
+"""Tells a claim's owner why it is not served, and what to do when its volume is out of reach or overrun."""
 
 from collections.abc import Callable
 
 from hostfit.api.claims import Claim, PersistentVolume, StorageClass
 from hostfit.api.names import RECOVERY
-from hostfit.core.provisioning.persistent_volume import ClaimEvent, why_not_grown, why_stranded, why_unserved
+from hostfit.core.provisioning.persistent_volume import (
+    CLONING,
+    ClaimEvent,
+    why_not_cloned,
+    why_not_grown,
+    why_overrun,
+    why_stranded,
+    why_unserved,
+)
 from hostfit.core.scheduling.nodes import NodeFacts
 from hostfit.extender.informers import ExtenderInformers, NodeInfo
 from hostfit.extender.volumes.selection import annotate, tell
@@ -19,7 +27,7 @@ class ClaimEventRecorder:
         self._informers = watches
         self._claim_index = watches.register
         self._may_write = may_write
-        self._recorded: dict[str, ClaimEvent] = {}
+        self._recorded: dict[str, set[ClaimEvent]] = {}
         self.queue = WorkQueue("claim", self._reconcile, workers=2)
         watches.claims.listeners.append(self._claim_changed)
         watches.classes.listeners.append(self._class_changed)
@@ -54,6 +62,8 @@ class ClaimEventRecorder:
         if new and (old is None or old.disks != new.disks):
             for volume in self._claim_index.volumes_on(new.name):
                 self._enqueue(volume)
+            for claim in self._claim_index.selected_on(new.name):
+                self._claim_changed(None, claim)
 
     def _enqueue(self, volume: PersistentVolume | None) -> None:
         if volume and volume.node and volume.spec.claim_ref:
@@ -64,25 +74,31 @@ class ClaimEventRecorder:
         return volume if volume and volume.node else None
 
     async def _reconcile(self, key: str) -> None:
-        informers, claim, event = self._informers, self._claim_index.claims.get(key), None
+        informers, claim = self._informers, self._claim_index.claims.get(key)
         if claim is None or not self._may_write():
             return
+        events: list[ClaimEvent | None] = []
         if volume := self._volume_of(claim):
-            stranded = why_stranded(
-                volume, volume.node in informers.hostnames.items, informers.accounts.disks(volume.node)
-            )
+            disks = informers.accounts.disks(volume.node)
+            stranded = why_stranded(volume, volume.node in informers.hostnames.items, disks)
             if claim.metadata.annotations.recovery != (stranded.message if stranded else ""):
                 await annotate(informers, claim, RECOVERY, stranded.message if stranded else None)
-            event = stranded or why_not_grown(claim)
+            events = [stranded] if stranded else [why_not_grown(claim), why_overrun(volume, disks)]
         elif self._claim_index.lacks_volume(claim):
-            need = self._claim_index.need(claim)
-            reports = informers.reports.items.values()
-            types = {type for report in reports if (type := report.disks.pools.get(need.pool))}
-            event = why_unserved(need, types, {report.policy for report in reports if report.policy})
-        if event is None:
-            self._recorded.pop(key, None)
-        elif self._recorded.get(key) != event:
-            if await tell(informers, claim, event):
-                self._recorded[key] = event
+            events = [self._why_waiting(claim)]
+        before, recorded = self._recorded.pop(key, set()), set()
+        for event in filter(None, events):
+            if event in before or await tell(informers, claim, event, warning=event.reason != CLONING):
+                recorded.add(event)
             else:
                 self.queue.add_after(key, GRACE_SECONDS * 10)
+        if recorded:
+            self._recorded[key] = recorded
+
+    def _why_waiting(self, claim: Claim) -> ClaimEvent | None:
+        disks = self._informers.accounts.disks(claim.selected_node)
+        if (order := disks.creations.get(claim.volume)) and order.source:
+            return why_not_cloned(claim, disks.volume_on(order.disk, order.volume))
+        need, reports = self._claim_index.need(claim), self._informers.reports.items.values()
+        types = {type for report in reports if (type := report.disks.pools.get(need.pool))}
+        return why_unserved(need, types, {report.policy for report in reports if report.policy})

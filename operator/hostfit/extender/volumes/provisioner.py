@@ -1,4 +1,4 @@
-"""Reconciles one node's volumes: reservations, orders to its disks pod, and PersistentVolumes."""
+"""Reconciles one node's volumes: reservations, orders to its disks pod, PersistentVolumes and their growth."""
 
 import asyncio
 import contextlib
@@ -12,6 +12,7 @@ from hostfit.api.base import Json
 from hostfit.api.claims import Claim, PersistentVolume, decode_volume
 from hostfit.api.disks import Action, Volume, VolumeOrder
 from hostfit.core.provisioning.deletion import why_kept, why_not_deleted
+from hostfit.core.provisioning.growth import growths
 from hostfit.core.provisioning.lifecycle import Steps, deletion_of, next_steps
 from hostfit.core.provisioning.persistent_volume import ClaimEvent, persistent_volume
 from hostfit.core.provisioning.reserve import reserve, reserved_together
@@ -20,6 +21,7 @@ from hostfit.core.scheduling.pods import PodFacts
 from hostfit.core.scheduling.score_cache import ScoreCache
 from hostfit.core.storage.disks import NO_DISKS
 from hostfit.extender.informers import ExtenderInformers
+from hostfit.extender.volumes.resizing import write_growth
 from hostfit.extender.volumes.selection import about_claim, hand_back, tell
 from hostfit.kube.client import REQUEST_SECONDS
 from hostfit.kube.errors import ApiError
@@ -102,12 +104,15 @@ class Provisioner:
         for claim in (old, new):
             if claim and claim.selected_node:
                 self.queue.add(claim.selected_node)
+        if new and (volume := self._claim_index.volumes.get(new.spec.volume_name)) and volume.node:
+            self.queue.add(volume.node)
 
     def _volume_changed(self, old: PersistentVolume | None, new: PersistentVolume | None) -> None:
         if (volume := new or old) and volume.node:
             self.queue.add(volume.node)
             # We add no finalizer, so a PersistentVolume that was deleted before its claim vanishes once it is released.
-            ordered = any(order.volume == volume.metadata.name for order in self._orders(volume.node))
+            orders = (order for order in self._orders(volume.node) if order.action is not Action.GROW)
+            ordered = any(order.volume == volume.metadata.name for order in orders)
             if new is None and volume.is_to_be_deleted and not ordered and self._may_write():
                 self._abandoned.setdefault(volume.node, []).append(volume)
 
@@ -121,9 +126,10 @@ class Provisioner:
             self.queue.add_after(node, RECHECK_SECONDS)
             return
         await self._follow_orders(node)
+        await self._grow(node)
         await self._reserve_claims(node)
         await self._warn(node)
-        if self._claim_index.selected_on(node) or any(order.action is Action.CREATE for order in self._orders(node)):
+        if self._claim_index.selected_on(node) or self._informers.accounts.disks(node).creations:
             self.queue.add_after(node, RECHECK_SECONDS)
 
     async def _follow_orders(self, node: str) -> None:
@@ -162,6 +168,15 @@ class Provisioner:
         for wiped in steps.wiped:
             async with self._reporting_errors(node, _about_volume(wiped), "VolumeFailedDelete"):
                 await informers.client.delete(kinds.VOLUME, wiped.metadata.name, wiped.metadata.uid)
+
+    async def _grow(self, node: str) -> None:
+        informers = self._informers
+        steps = growths(node, self._claim_index, int(time.time()))
+        if orders := [growth.order for growth in steps if growth.order]:
+            await self._write(node, informers.reports.version_of(node), [*self._orders(node), *orders])
+        for growth in steps:
+            async with self._reporting_errors(node, about_claim(growth.claim), "VolumeResizeFailed"):
+                await write_growth(informers, growth)
 
     def _wait_for_uncertain_writes(self, node: str, version: str, steps: Steps) -> None:
         """An Undo and a PersistentVolume of one volume must never both land. The Create stays, so we come back."""
@@ -222,8 +237,11 @@ class Provisioner:
 
     async def _write(self, node: str, version: str, orders: Sequence[VolumeOrder]) -> None:
         """Writes only over the version that the orders were decided on, so even two writers cannot overfill a disk."""
-        listed = [order.to_json() | {"id": order.id or secrets.token_hex(8)} for order in orders]
-        patch = {"metadata": {"resourceVersion": version}, "spec": {"volumeOrders": listed or None}}
+        disks, lists = self._informers.accounts.disks(node), dict[str, list[Json]](volumeOrders=[], moreVolumeOrders=[])
+        for order in orders:
+            field = "moreVolumeOrders" if disks.is_listed_apart(order) else "volumeOrders"
+            lists[field].append(order.to_json() | {"id": order.id or secrets.token_hex(8)})
+        patch = {"metadata": {"resourceVersion": version}, "spec": {key: one or None for key, one in lists.items()}}
         has_undo = any(map(_is_new_undo, orders))
         with self._uncertain_undos.tracking((node, version)) if has_undo else contextlib.nullcontext():
             self._informers.reports.remember(await self._informers.client.patch(kinds.TOPOLOGY_STATUS, node, patch))
@@ -235,7 +253,9 @@ class Provisioner:
         if not (hostname and storage_class) or volume.disk in informers.accounts.disk_owners.taken(node):
             return
         try:
-            manifest = persistent_volume(claim, storage_class, volume, node, hostname.label)
+            order = informers.accounts.disks(node).creations.get(volume.name)
+            source = order.source if order else None
+            manifest = persistent_volume(claim, storage_class, volume, node, hostname.label, source)
             with self._uncertain_publications.tracking((node, volume.name)):
                 informers.volumes.remember(await informers.client.create(kinds.VOLUME, manifest))
         except ApiError as error:

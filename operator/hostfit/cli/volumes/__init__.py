@@ -1,0 +1,1 @@
+"""`hostfit volumes` and `hostfit release-node`."""
