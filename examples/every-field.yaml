@@ -62,6 +62,11 @@ spec:
   storagePools:
     - {name: cache, type: Directory, paths: [/mnt/cache], capacity: 200Gi, requireMountPoint: true}
     - {name: projects, type: LVM, volumeGroups: [projects]}
+    - {name: thin, type: LVM, volumeGroups: [builds], thinPool: pool0, overprovisionRatio: 2}
+    - name: sized
+      type: File
+      paths: [/mnt/ssd1, /mnt/ssd2]
+      cordoned: [{node: worker-3, path: /mnt/ssd1}]
     - {name: archive, type: MountPoint, paths: ["/mnt/archive/*"]}
     - {name: raw, type: Device, paths: ["/dev/disk/by-id/nvme-*"], nodeLocal: true}
 ---

@@ -1,9 +1,12 @@
 """Claims, classes and waits for the tests of local volumes."""
 
+import json
+import time
+
 import pytest
 
 from tests.e2e.kit import container, pod, policy
-from tests.e2e.storage_kit import mount_tmpfs, pool, storage
+from tests.e2e.storage_kit import detach_volumes, mount_tmpfs, pool, storage
 from tests.lab.api import ApiError
 from tests.lab.shell import wait_for
 
@@ -31,6 +34,10 @@ def claim(name, size, storage_class="scratch", **spec):
     }
 
 
+def clone(name, size, source, storage_class="scratch", **spec):
+    return claim(name, size, storage_class, dataSource={"kind": "PersistentVolumeClaim", "name": source}, **spec)
+
+
 def user(name, *claims, script="exec sleep 3600", limits=None, **spec):
     """A pod of our scheduler with each claim at /CLAIM."""
     mounts = [{"name": one, "mountPath": f"/{one}"} for one in claims]
@@ -41,7 +48,7 @@ def user(name, *claims, script="exec sleep 3600", limits=None, **spec):
 
 def offer(kit, node, *pools, **spec):
     """Puts the pools on the node, each with a class of its name."""
-    kit.lab.apply(*(storage_class(one["name"]) for one in pools))
+    kit.lab.apply(*(storage_class(one["name"], allowVolumeExpansion=True) for one in pools))
     kit.ready(policy(f"disks-{node}", node, storagePools=list(pools), **spec))
 
 
@@ -54,7 +61,32 @@ def volume_of(lab, name):
 
 
 def orders(lab, node="node-1"):
-    return [order["action"] for order in lab.get("ts", node)["spec"].get("volumeOrders", [])]
+    spec = lab.get("ts", node)["spec"]
+    return [order["action"] for field in ("volumeOrders", "moreVolumeOrders") for order in spec.get(field, [])]
+
+
+def ask_for(lab, name, size):
+    return lab.patch("pvc", name, {"spec": {"resources": {"requests": {"storage": size}}}})
+
+
+def wait_capacity(lab, name, size, pod=None, timeout=30):
+    """A kubelet looks at a pod's volumes about once a minute, and whenever the pod changes."""
+
+    def reached():
+        status = lab.get("pvc", name)["status"]
+        if pod and any(one["type"] == "FileSystemResizePending" for one in status.get("conditions", [])):
+            lab.patch("Pod", pod, {"metadata": {"annotations": {"test/looked-at": str(int(time.time()))}}})
+        assert status.get("capacity") == {"storage": size}, status
+        assert not {"conditions", "allocatedResourceStatuses"} & status.keys(), status
+        return True
+
+    wait_for(f"{name} to have {size}", reached, timeout)
+
+
+def listed(kit, *arguments):
+    """What `hostfit volumes` says, by claim name."""
+    entries = map(json.loads, kit.hostfit("volumes", "-o", "json", *arguments).stdout.splitlines())
+    return {entry["claim"].partition("/")[2]: entry for entry in entries}
 
 
 def volumes(kit, node="node-1"):
@@ -84,7 +116,9 @@ def remove_volumes(lab):
         for item in lab.list(kind):
             lab.delete(kind, item["metadata"]["name"], item["metadata"].get("namespace"), wait=kind != "pvc")
     # An order to delete waits for its pool to come back, and these never will.
-    patch_all(lab, "ts", {"spec": {"volumeOrders": None}})
+    patch_all(lab, "ts", {"spec": {"volumeOrders": None, "moreVolumeOrders": None}})
+    for node in lab.default_nodes if lab.made_up_hardware else ():
+        detach_volumes(lab.node(node))
 
 
 def patch_all(lab, kind, patch):

@@ -4,7 +4,7 @@ import json
 import sys
 
 from tests.lab.paths import CHECKOUT
-from tests.unit.disks.kit import name, order
+from tests.unit.disks.kit import clone_order, name, order
 
 MI = 2**20
 STATE = "/var/lib/test-disks-state"
@@ -32,9 +32,22 @@ class NodeDisks:
 
     def crash_everywhere(self, disk, use, check, size=8 * MI):
         """`use` runs after each Create, and `check` after each Delete. Returns the number of steps killed at."""
-        rounds = self._ask([order("Create", 1, disk, size), order("Delete", 1, disk)], use=use, check=check)
+        rounds = self._ask([order("Create", 1, disk, size), order("Delete", 1, disk)], scripts=[use, check])
         for created, deleted in rounds:
             assert [volume["name"] for volume in created["volumes"]] == [name(1)]
             assert created["disks"][0]["free"] == created["disks"][0]["size"] - created["volumes"][0]["size"]
             assert not deleted["volumes"] and deleted["disks"][0]["free"] == deleted["disks"][0]["size"] > 0
+        return len(rounds) - 1
+
+    def crash_while_cloning(self, disk, source, is_equal, has_grown, is_gone):
+        """Clones the volume `source` as volume 2, grows it by 4 MiB and deletes it. Each script follows one order."""
+        size = source["size"]
+        orders = [clone_order(2, disk, source), order("Grow", 2, disk, size + 4 * MI), order("Delete", 2, disk)]
+        rounds = self._ask(orders, scripts=[is_equal, f"{is_equal} && {has_grown}", is_gone])
+        for reports in rounds:
+            assert [[one["size"] for one in report["volumes"]] for report in reports] == [
+                [size, size],
+                [size, size + 4 * MI],
+                [size],
+            ]
         return len(rounds) - 1

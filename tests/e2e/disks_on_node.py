@@ -1,7 +1,7 @@
 """Runs the disks pod's code on a node, with orders from a test instead of the scheduler.
 
-Reads a JSON request and prints the first report with each order's result. With the scripts `use` and `check`, it
-creates and deletes a volume again and again, in processes that are killed at their first, second, third ... step.
+Reads a JSON request and prints the first report with each order's result. With `scripts`, one to follow each
+order, it runs the orders again and again, in processes that are killed at their first, second, third ... step.
 """
 
 import asyncio
@@ -13,18 +13,24 @@ import tempfile
 
 from hostfit.api.disks import VolumeOrder
 from hostfit.api.pools import StoragePool
+from hostfit.host.block import loop
+from hostfit.host.fs.extents import FICLONE
 from tests.unit.disks.kit import driving
 
 CHANGES = {"os.mkdir", "os.rmdir", "os.remove", "os.rename", "os.chmod", "os.symlink"}
-WIPING_IOCTLS = (0x125F, 0x127F)
+CHANGING_IOCTLS = (
+    *(0x125F, 0x127F, FICLONE),
+    *(loop.LOOP_CTL_ADD, loop.LOOP_SET_FD, loop.LOOP_SET_CAPACITY, loop.LOOP_CLR_FD, loop.LOOP_CTL_REMOVE),
+)
+CHANGING_PROGRAMS = {"lvcreate", "lvchange", "lvrename", "lvremove", "lvextend", "cp", "sync"}
 
 
 def is_step(event, arguments):
     if event == "open":
-        return bool(arguments[2] & os.O_WRONLY)
+        return bool(arguments[2] & os.O_WRONLY) or (arguments[2] & os.O_RDWR and str(arguments[0]).endswith("image"))
     if event == "subprocess.Popen":
-        return bool({"lvcreate", "lvchange", "lvrename", "lvremove"} & set(arguments[1]))
-    return event in CHANGES or (event == "fcntl.ioctl" and arguments[1] in WIPING_IOCTLS)
+        return bool(CHANGING_PROGRAMS & set(arguments[1]))
+    return event in CHANGES or (event == "fcntl.ioctl" and arguments[1] in CHANGING_IOCTLS)
 
 
 def die_at(step):
@@ -64,15 +70,18 @@ def in_child(request, orders, step=None):
 
 def crash_everywhere(request):
     """For each step of each order: a kill there, then the order again. Returns the reports after the repeats."""
-    create, delete = request["orders"]
     rounds, killed = [], True
     while killed:
         step, reports, killed = len(rounds) + 1, [], False
-        for order, script in ((create, request["use"]), (delete, request["check"])):
+        for order, script in zip(request["orders"], request["scripts"], strict=True):
             died = in_child(request, [order], step) is None
             killed = killed or died
-            reports.append(in_child(request, [order]))
             when = f"after a kill at step {step} of {order['action']}"
+            if died and order["action"] == "Clone":
+                listed = [one for one in in_child(request, [])["volumes"] if one["name"] == order["volume"]]
+                is_whole = listed and "cloning" not in listed[0]
+                assert not is_whole or os.system(script) == 0, f"half a clone looks whole {when}"
+            reports.append(in_child(request, [order]))
             assert not (error := reports[-1]["results"][0].get("error")), f"{error} {when}"
             assert os.system(script) == 0, f"{script!r} {when}"
         rounds.append(reports)
@@ -82,5 +91,7 @@ def crash_everywhere(request):
 if __name__ == "__main__":
     request = json.load(sys.stdin)
     print(
-        json.dumps(crash_everywhere(request) if "use" in request else asyncio.run(report(request, request["orders"])))
+        json.dumps(
+            crash_everywhere(request) if "scripts" in request else asyncio.run(report(request, request["orders"]))
+        )
     )

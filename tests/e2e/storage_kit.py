@@ -3,6 +3,7 @@
 import shlex
 import uuid
 
+from tests.lab import loops
 from tests.lab.shell import wait_for
 from tests.lab.tools import lvm_command
 
@@ -62,6 +63,21 @@ def mount_ext4(kit, node, path, size="32M"):
     kit.lab.node(node).run("mkfs.ext4", "-q", device)
     mount(kit, node, path, device)
     return device
+
+
+def mount_xfs(kit, node, path, size="2G"):
+    """Returns the loop device. XFS has reflinks."""
+    device = attach_loop(kit, node, size)
+    kit.lab.node(node).run("mkfs.xfs", "-q", device)
+    mount(kit, node, path, device)
+    return device
+
+
+def detach_volumes(node):
+    """Takes the loop devices of the node's File volumes away, as a reboot does."""
+    if attached := loops.of_volumes(node.host):
+        loops.detach(attached)
+        node.sh("rm -f /dev/hostfit/pvc-*")
 
 
 def make_volume_group(kit, node, name, size="64M"):

@@ -4,6 +4,7 @@ import pytest
 
 from tests.e2e.claims_kit import (
     claim,
+    clone,
     discard,
     no_volumes_after,  # noqa: F401
     offer,
@@ -142,20 +143,17 @@ def test_a_claim_gets_a_logical_volume_of_whole_extents(lab, kit):
 def test_a_claim_that_cannot_be_served_is_told_why(lab, kit):
     offer_scratch(kit)
     lab.apply(storage_class("eager", "scratch", volumeBindingMode="Immediate"), storage_class("nowhere"))
-    lab.apply(storage_class("scratch", allowVolumeExpansion=True), claim("good", "1Gi"), user("good", "good"))
     causes = {
         "Immediate": claim("a", "1Gi", "eager"),
         "ReadWriteMany": claim("b", "1Gi", accessModes=["ReadWriteMany"]),
-        "data source": claim("c", "1Gi", dataSource={"kind": "PersistentVolumeClaim", "name": "good"}),
+        "its source nobody does not exist": clone("c", "1Gi", "nobody"),
+        "no data source but": claim("f", "1Gi", dataSourceRef={"apiGroup": "a.b", "kind": "Backup", "name": "x"}),
         "the TopologyPolicy that governs it, here ": claim("d", "1Gi", "nowhere"),
         "volumeMode: Block": claim("e", "1Gi", volumeMode="Block"),
     }
     stored = lab.apply(*causes.values())
-    kit.wait_phase("good", "Running")
-    grown = lab.patch("pvc", "good", {"spec": {"resources": {"requests": {"storage": "2Gi"}}}})
     for cause, item in zip(causes, stored, strict=True):
         assert cause in kit.wait_event(item, "ProvisioningFailed")["message"]
-    assert "cannot grow" in kit.wait_event(grown, "VolumeResizeFailed")["message"]
     lab.apply(
         pod("shared", schedulerName="hostfit", containers=[container()], volumes=user("", "b")["spec"]["volumes"])
     )

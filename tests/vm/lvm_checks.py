@@ -19,7 +19,7 @@ class Forked(NodeDisks):
     """Python takes long to start under emulation."""
 
     def _send(self, request):
-        if "use" in request:
+        if "scripts" in request:
             return disks_on_node.crash_everywhere(request)
         return disks_on_node.in_child(request, request["orders"])
 

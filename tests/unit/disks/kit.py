@@ -4,7 +4,7 @@ import asyncio
 import contextlib
 import uuid
 
-from hostfit.api.disks import VolumeOrder
+from hostfit.api.disks import CloneSource, VolumeOrder
 from hostfit.api.pools import StoragePool
 from hostfit.disks.manager import DiskManager
 
@@ -17,6 +17,12 @@ def order(action, number, disk, size=1000, path=None):
     volume = name(number) if isinstance(number, int) else number
     fields = {"disk": disk, "path": path, "size": size, "claim": "a/b", "time": 0}
     return VolumeOrder(id=uuid.uuid4().hex, action=action, volume=volume, **fields)
+
+
+def clone_order(number, disk, source, size=None):
+    """`source` is a volume of a report, as JSON."""
+    origin = CloneSource(volume=source["name"], disk=source["disk"], size=source["size"])
+    return order("Clone", number, disk, size or source["size"]).model_copy(update={"source": origin})
 
 
 def folder_pool(*paths, name="scratch", **fields):

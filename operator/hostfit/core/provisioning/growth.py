@@ -62,10 +62,12 @@ def claim_of(volume: PersistentVolume, claim_index: ClaimIndex) -> Claim | None:
 
 
 def is_still_wanted(order: VolumeOrder, volume: PersistentVolume | None, disks: NodeDisks, index: ClaimIndex) -> bool:
-    """Whether a Grow order stays. One for more than the claim now asks makes way for another."""
+    """Whether a Grow order stays. One that fails makes way for another if the claim now asks for less."""
+    if order.id not in disks.results:
+        return True  # The node may have taken the space and not yet reported it.
     if not (volume and (claim := claim_of(volume, index))) or order.disk != volume.metadata.annotations.disk:
         return False
-    if order.id in disks.results and not disks.results[order.id]:
+    if not disks.results[order.id]:
         found = disks.volume_on(order.disk, order.volume)
         return found is not None and found.size > bytes_of(volume.spec.capacity.storage)
     disk, asked = _disk_of(volume, disks.spaces), bytes_of(claim.spec.resources.requests.storage)

@@ -303,7 +303,7 @@ CASES = [
     ),
     (persistent("gone", "Released"), "error VolumeFailedDelete", "pv/v"),
     ({"statuses.0.spec.volumeOrders": [ORDER | {"action": "Undo"}], **FAILING}, "error VolumeOrderFailing", "a/b"),
-    ({"statuses.0.spec.volumeOrders": [ORDER | {"action": "Grow"}]}, "error UnknownAction", "Grow"),
+    ({"statuses.0.spec.volumeOrders": [ORDER | {"action": "Melt"}]}, "error UnknownAction", "Melt"),
     ({f"{NODE}.storage.volumes": [KEPT, VOLUME]}, "warning VolumeCopied", "/mnt/a/v and at /mnt/b/v"),
     ({**LIVE_DISKS, f"{NODE}.storage.volumes": [KEPT]}, "note VolumeOrphaned", "/mnt/a/v"),
     (claimed("100"), "warning ClaimWaiting", "names its node"),
@@ -314,7 +314,7 @@ CASES = [
     (claimed("1", accessModes=["ReadWriteMany"]), "error ClaimWaiting", "write ReadWriteOnce"),
     (claimed("1e1002"), "error ClaimWaiting", "pvc/shop/data"),
     (
-        {**claimed("2", volumeName="v"), "claims.0.status": {"capacity": {"storage": "1"}}},
+        {**claimed("2", volumeName="v"), "claims.0.status": {"conditions": [{"type": "ControllerResizeError"}]}},
         "warning VolumeNotGrown",
         "cannot grow",
     ),

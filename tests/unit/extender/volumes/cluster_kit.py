@@ -3,8 +3,8 @@
 import asyncio
 
 from hostfit.api import kinds
-from hostfit.api.claims import SELECTED_NODE
-from hostfit.api.disks import Action
+from hostfit.api.claims import PRE_RESIZE_CAPACITY, SELECTED_NODE
+from hostfit.api.disks import CREATING, Action
 from hostfit.api.names import DISKS_READY, VOLUME_NODE
 from hostfit.api.pools import StoragePool, pools_digest
 from hostfit.core.scheduling.score_cache import ScoreCache
@@ -24,6 +24,10 @@ def volume_name(claim):
 
 def selected_node(claim):
     return claim["metadata"].get("annotations", {}).get(SELECTED_NODE)
+
+
+def orders_in(status):
+    return [*status["spec"].get("volumeOrders", []), *status["spec"].get("moreVolumeOrders", [])]
 
 
 def is_pending(claim):
@@ -66,6 +70,8 @@ class DisksPod:
         self.orders, self.results = [], {}
         self.overflows = 0
         """How often it was ordered to create a volume that did not fit."""
+        self.failed, self.has_retried_growth = set(), False
+        """A retry may succeed just as its order is withdrawn. Only the node's own check then stops an overflow."""
         pool = StoragePool(name=POOL, type="LVM", volume_groups=tuple(disks))
         storage = {"podUID": node, "poolsDigest": pools_digest([pool])}
         status = {"conditions": [condition("Ready"), condition(DISKS_READY)], "storage": storage}
@@ -74,7 +80,7 @@ class DisksPod:
         self.report()
 
     def read(self):
-        self.orders = self.api.get(kinds.TOPOLOGY_STATUS, self.node)["spec"].get("volumeOrders", [])
+        self.orders = orders_in(self.api.get(kinds.TOPOLOGY_STATUS, self.node))
 
     def restart(self):
         """Only the failures that it has reported survive."""
@@ -83,27 +89,44 @@ class DisksPod:
         self.results = {result["id"]: result["error"] for result in reported if result["error"]}
 
     def due_orders(self):
-        """A failed removal is retried, and a failed creation is not."""
+        """A failed removal or growth is retried, and a failed creation is not."""
         return [
             order
             for order in self.orders
-            if order["id"] not in self.results or (self.results[order["id"]] and order["action"] != Action.CREATE)
+            if order["id"] not in self.results or (self.results[order["id"]] and order["action"] not in CREATING)
         ]
 
     def carry_out(self, order):
+        self.has_retried_growth |= order["action"] == Action.GROW and order["id"] in self.failed
         name, self.results[order["id"]] = order["volume"], None
-        if order["action"] != Action.CREATE:
+        volume = self.volumes.get(name)
+        if order["action"] in (Action.UNDO, Action.DELETE):
             self.volumes.pop(name, None)
-        elif name not in self.volumes:
-            if order["size"] > self.free(order["disk"]):
-                self.results[order["id"]] = "the disk is full"
-                self.overflows += 1
-            else:
-                copied = {field: order[field] for field in ("disk", "size", "claim")}
-                self.volumes[name] = {"name": name, "path": f"/dev/{order['disk']}/{name}", **copied}
+        elif volume is None and order["action"] == Action.GROW:
+            self.results[order["id"]] = "the volume is not there"
+        elif volume and order["action"] != Action.GROW:
+            self.finish_clone(order, volume)
+        elif order["size"] - (volume["size"] if volume else 0) > self.free(order["disk"]):
+            self.results[order["id"]] = "the disk is full"
+            self.overflows += not self.has_retried_growth
+        elif volume:
+            volume["size"] = max(volume["size"], order["size"])
+        else:
+            copied = {field: order[field] for field in ("disk", "size", "claim")}
+            self.volumes[name] = {"name": name, "path": f"/dev/{order['disk']}/{name}", **copied}
+            if order["action"] == Action.CLONE:  # It takes a second step.
+                self.volumes[name]["cloning"] = "Copying"
+                del self.results[order["id"]]
+
+    def finish_clone(self, order, volume):
+        if "cloning" in volume and order.get("source", {}).get("volume") not in self.volumes:
+            self.results[order["id"]] = "its source is gone"
+        else:
+            volume.pop("cloning", None)
 
     def fail(self, order):
         self.results[order["id"]] = "I/O error"
+        self.failed.add(order["id"])
 
     def free(self, disk):
         return DISK_SIZE - sum(volume["size"] for volume in self.volumes.values() if volume["disk"] == disk)
@@ -113,7 +136,7 @@ class DisksPod:
         answered = [order["id"] for order in self.orders if order["id"] in self.results]
         storage = {
             "disks": [{"id": disk, "path": disk, "free": self.free(disk), **alike} for disk in self.disks],
-            "volumes": list(self.volumes.values()),
+            "volumes": [dict(volume) for volume in self.volumes.values()],
             "results": [{"id": id, "error": self.results[id]} for id in answered],
         }
         self.api.patch(kinds.TOPOLOGY_STATUS, self.node, {"status": {"storage": storage}})
@@ -135,8 +158,10 @@ class Cluster:
             api.create(kinds.NODE, {"metadata": {"name": node}})
         api.create(kinds.STORAGE_CLASS, class_manifest())
 
-    def create_claim(self, name, size):
+    def create_claim(self, name, size, source=None):
         spec = {"storageClassName": "local", "resources": {"requests": {"storage": size}}}
+        if source:
+            spec["dataSource"] = {"kind": "PersistentVolumeClaim", "name": source}
         return self.api.create(kinds.CLAIM, {"metadata": {"name": name, "namespace": "default"}, "spec": spec})
 
     def create_pod(self, name, claims, cpus="100m", **metadata):
@@ -149,7 +174,7 @@ class Cluster:
         self.api.patch(kinds.CLAIM, f"default/{name}", {"metadata": {"annotations": {SELECTED_NODE: node}}})
 
     def orders(self, node):
-        return self.api.get(kinds.TOPOLOGY_STATUS, node)["spec"].get("volumeOrders", [])
+        return orders_in(self.api.get(kinds.TOPOLOGY_STATUS, node))
 
     def published(self):
         """The node and name of each PersistentVolume."""
@@ -159,6 +184,17 @@ class Cluster:
     def on_disks(self):
         return {(node, name) for node, disks_pod in self.nodes.items() for name in disks_pod.volumes}
 
+    def ask_for(self, name, size):
+        self.api.patch(kinds.CLAIM, f"default/{name}", {"spec": {"resources": {"requests": {"storage": size}}}})
+
+    def grow_filesystems(self):
+        """What a kubelet does."""
+        for claim in self.api.all(kinds.CLAIM):
+            status = claim.get("status", {})
+            if status.get("allocatedResourceStatuses") == {"storage": "NodeResizePending"}:
+                done = {"capacity": status["allocatedResources"], "allocatedResourceStatuses": None, "conditions": None}
+                self.api.patch(kinds.CLAIM, key_of(claim), {"status": done})
+
     def bind_and_release(self):
         """What Kubernetes' volume controller does."""
         claims = {volume_name(claim): claim for claim in self.api.all(kinds.CLAIM)}
@@ -167,4 +203,7 @@ class Cluster:
                 self.api.patch(kinds.VOLUME, name, {"status": {"phase": "Released"}})
             elif is_pending(claims[name]):
                 self.api.patch(kinds.VOLUME, name, {"status": {"phase": "Bound"}})
-                self.api.patch(kinds.CLAIM, key_of(claims[name]), {"spec": {"volumeName": name}})
+                volume = self.api.get(kinds.VOLUME, name)
+                size = volume["metadata"]["annotations"].get(PRE_RESIZE_CAPACITY)
+                status = {"capacity": {"storage": size} if size else volume["spec"]["capacity"]}
+                self.api.patch(kinds.CLAIM, key_of(claims[name]), {"spec": {"volumeName": name}, "status": status})

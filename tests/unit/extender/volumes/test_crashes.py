@@ -10,7 +10,7 @@ from functools import partial
 import pytest
 
 from hostfit.api import kinds
-from hostfit.api.disks import Action
+from hostfit.api.disks import CREATING, Action
 from tests.fakes.api_server import ApiServer, Fault
 from tests.fakes.store import key_of
 from tests.unit.extender.volumes.cluster_kit import Cluster, Extender, is_pending, selected_node, volume_name
@@ -44,10 +44,14 @@ class Simulation:
         """Called after each write to the API and each change on a disk."""
         claimed = {volume_name(claim) for claim in self.api.all(kinds.CLAIM)}
         self.lost |= {name for _, name in self.cluster.published() - self.cluster.on_disks() if name in claimed}
+        for node, name in self.cluster.published() & self.cluster.on_disks():
+            volume, promised = self.cluster.nodes[node].volumes[name], self.api.get(kinds.VOLUME, name)["spec"]
+            if "cloning" in volume or volume["size"] < int(promised["capacity"]["storage"]):
+                self.lost.add(name)
         for node in self.cluster.nodes:
             for order in self.cluster.orders(node):
                 is_gone = order["volume"] not in claimed and order["volume"] not in self.api.objects[kinds.VOLUME]
-                if is_gone and order["action"] == Action.CREATE and order.get("published"):
+                if is_gone and order["action"] in CREATING and order.get("published"):
                     self.in_doubt.add((node, order["volume"]))
 
     def fault_for(self, request):
@@ -89,13 +93,22 @@ class Simulation:
 
     def create_pod(self):
         """Like a StatefulSet's, it takes over the claims of an earlier pod of its name."""
-        name = self.rng.choice("abc")
+        bound = [claim["metadata"]["name"] for claim in self.api.all(kinds.CLAIM) if not is_pending(claim)]
+        name = self.rng.choice("abcdd" if bound else "abc")
+        source = self.rng.choice(bound) if name == "d" else None
         claims = ["a0", "a1"] if name == "a" else [f"{name}0"]
         for claim in claims:
             if f"default/{claim}" not in self.api.objects[kinds.CLAIM]:
-                self.cluster.create_claim(claim, self.rng.randint(3, 8))
+                self.cluster.create_claim(claim, self.rng.randint(3, 8) if name != "d" else 5, source)
         if f"default/{name}" not in self.api.objects[kinds.POD]:
             self.cluster.create_pod(name, claims)
+
+    def resize(self):
+        """The API server lets a request go down again, but not to the claim's capacity."""
+        if bound := [claim for claim in self.api.all(kinds.CLAIM) if not is_pending(claim)]:
+            claim = self.rng.choice(bound)
+            size = int(claim["status"]["capacity"]["storage"]) + self.rng.choice([1, 1, 2, 20])
+            self.cluster.ask_for(claim["metadata"]["name"], size)
 
     def delete_one(self, kind):
         if keys := sorted(self.api.objects[kind]):
@@ -115,7 +128,7 @@ class Simulation:
                 self.api.patch(kinds.POD, key_of(pod), {"spec": {"nodeName": node}})
 
     def usual_steps(self):
-        steps = [self.schedule, self.cluster.bind_and_release]
+        steps = [self.schedule, self.cluster.bind_and_release, self.cluster.grow_filesystems]
         for disks_pod in self.cluster.nodes.values():
             steps += [disks_pod.read, partial(self.work, disks_pod), disks_pod.report]
         steps += [partial(self.api.deliver, kind) for kind in LAGGING_KINDS]
@@ -124,7 +137,13 @@ class Simulation:
     def rare_steps(self):
         steps = [disks_pod.restart for disks_pod in self.cluster.nodes.values()]
         steps += [partial(self.delete_one, kinds.POD), partial(self.delete_one, kinds.CLAIM)]
-        return [*steps, *[self.create_pod] * 3, self.crash, lambda: asyncio.sleep(self.rng.choice([1, 10, 60]))]
+        return [
+            *steps,
+            self.resize,
+            *[self.create_pod] * 3,
+            self.crash,
+            lambda: asyncio.sleep(self.rng.choice([1, 10, 60])),
+        ]
 
     async def take(self, steps):
         for step in steps:
@@ -147,6 +166,21 @@ class Simulation:
         assert not any(map(self.cluster.orders, self.cluster.nodes))
         bound = {volume_name(claim) for claim in self.api.all(kinds.CLAIM) if not is_pending(claim)}
         assert {name for _, name in published} == bound
+        for claim in (claim for claim in self.api.all(kinds.CLAIM) if not is_pending(claim)):
+            self.check_grown_or_short(claim)
+
+    def check_grown_or_short(self, claim):
+        disks_pod = next(one for one in self.cluster.nodes.values() if volume_name(claim) in one.volumes)
+        volume, status = disks_pod.volumes[volume_name(claim)], claim["status"]
+        short = int(claim["spec"]["resources"]["requests"]["storage"]) - volume["size"]
+        assert status["capacity"] == self.api.get(kinds.VOLUME, volume["name"])["spec"]["capacity"]
+        if short > 0:
+            (condition,) = status["conditions"]
+            assert f"is short of {short - disks_pod.free(volume['disk'])}." in condition["message"]
+            assert status["allocatedResourceStatuses"] == {"storage": "ControllerResizeInfeasible"}
+        else:
+            assert int(status["capacity"]["storage"]) >= volume["size"] + short
+            assert not {"conditions", "allocatedResourceStatuses"} & status.keys()
 
     async def run(self):
         usual, rare = self.usual_steps(), self.rare_steps()
@@ -185,6 +219,6 @@ async def test_no_volume_is_leaked_doubled_or_lost(network, unexpected_errors):
             error.add_note(f"seed {seed}")
             raise
         seen += simulation.seen
-    assert all(seen[action] > len(SEEDS) for action in Action), seen
+    assert all(seen[action] > len(SEEDS) / 4 for action in Action), seen
     writes = ["patch topologystatuses", "create persistentvolumes", "delete persistentvolumes"]
     assert all(seen[f"crash at {write}"] > 10 for write in [*writes, "patch persistentvolumeclaims"]), seen

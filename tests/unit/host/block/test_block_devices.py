@@ -204,10 +204,10 @@ def test_only_a_device_that_stays_busy_is_in_use(blocks, tmp_path, monkeypatch, 
     (tmp_path / "plain").touch()
     left, real = iter(range(refusals)), os.open
 
-    def busy_at_first(*arguments):
+    def busy_at_first(*arguments, **options):
         if next(left, None) is not None:
             raise OSError(errno.EBUSY, "busy")
-        return real(*arguments)
+        return real(*arguments, **options)
 
     monkeypatch.setattr(os, "open", busy_at_first)
     with pytest.raises(HostfitError, match=error), claimed(blocks, "/plain", "wwid:1", os.O_RDONLY):
