@@ -17,6 +17,7 @@ from tests.bench import (
     small,
     status,
     victims,
+    volumes,
 )
 from tests.bench.machine import describe_hardware
 from tests.bench.table import render
@@ -29,6 +30,7 @@ SUITES = {
     "status": status.measure,
     "extender": extender.measure,
     "claims": claims.measure,
+    "volumes": volumes.measure,
     "binding": binding.measure,
     "binding-large": binding.measure_large,
     "placement": placement.measure,

@@ -193,7 +193,35 @@ tests:
   - interval: 1m
     input_series:
       - {series: 'hostfit_disk_healthy{node="n", pool="ssd", disk="/mnt/a"}', values: 1x40}
+      - {series: 'hostfit_disk_healthy{node="n", pool="ssd", disk="/mnt/b"}', values: 0x40}
+      - {series: 'hostfit_disk_cordoned{node="n", pool="ssd", disk="/mnt/b"}', values: 1x40}
     alert_rule_test: [{alertname: HostfitDiskUnhealthy, eval_time: 30m}]
+  - interval: 1m
+    input_series:
+      - {series: 'hostfit_thin_pool_used_ratio{node="n", pool="p", disk="g", part="data"}', values: 0.85x40}
+      - {series: 'hostfit_thin_pool_used_ratio{node="n", pool="p", disk="g", part="metadata"}', values: 0.5x20 0.85x20}
+    alert_rule_test:
+      - {alertname: HostfitThinPoolAlmostFull, eval_time: 10m}
+      - alertname: HostfitThinPoolAlmostFull
+        eval_time: 30m
+        exp_alerts:
+          - exp_labels: {severity: critical, node: n, pool: p, disk: g, part: metadata}
+            exp_annotations:
+              summary: The metadata space of the thin pool in g on n is nearly full.
+              description: It takes no new volumes, and its volumes fail once it is full. Extend it with lvextend.
+  - interval: 1m
+    input_series:
+      - {series: 'hostfit_volume_size_bytes{node="n", claim="shop/db", volume="v"}', values: 100x40}
+      - {series: 'hostfit_volume_used_bytes{node="n", claim="shop/db", volume="v"}', values: 100x20 101x20}
+    alert_rule_test:
+      - {alertname: HostfitVolumeOverrun, eval_time: 10m}
+      - alertname: HostfitVolumeOverrun
+        eval_time: 30m
+        exp_alerts:
+          - exp_labels: {severity: warning, node: n, claim: shop/db, volume: v}
+            exp_annotations:
+              summary: The claim shop/db on n holds more than it asked for.
+              description: It takes space from the other volumes on its disk. Delete some of its data, or raise its request.
   - interval: 1m
     input_series:
       - {series: 'hostfit_disk_size_bytes{node="n", pool="ssd"}', values: 100x40}
@@ -220,7 +248,7 @@ tests:
         exp_alerts:
           - exp_labels: {severity: warning, node: n}
             exp_annotations:
-              summary: n cannot create or delete a volume.
+              summary: n cannot create, grow or delete a volume.
               description: See status.storage.results of the node's TopologyStatus for the error.
   - interval: 1m
     input_series:

@@ -47,7 +47,7 @@ def churn(workload, seconds, all_operations, all_faults, fault_seconds, at_least
 def drain(workload):
     """Reads each signed volume once more, then deletes everything."""
     workload.delete_pods()
-    for name in [name for name, volume in workload.volumes.items() if volume.is_written]:
+    for name in workload.signed_volumes():
         workload.use(name)
     wait_for("the last readers", lambda: not workload.harvest(), 180)
     for name in list(workload.volumes):
@@ -81,6 +81,7 @@ def soak(kit, seed, seconds):
     through_both = counts["radios held through DRA"] and counts["radios held through DevicePlugin"]
     if not (
         counts["signatures read back"]
+        and counts["clones read back"]
         and counts["pods that ran to their end"]
         and (through_both or not workload.has_dra)
     ):

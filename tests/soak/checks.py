@@ -9,9 +9,10 @@ from tests.bench.machine import process_of, resident_mib
 from tests.e2e.claims_kit import wait_nothing_left
 from tests.e2e.dra_kit import wait_published
 from tests.e2e.scheduling import wait_empty
+from tests.lab import loops
 from tests.lab.shell import wait_for
 from tests.soak.faults import CONTAINERS
-from tests.soak.resources import FOLDERS, RADIOS, SCRATCH, SCRATCH_MIB, has_dra
+from tests.soak.resources import FILES, FILES_MIB, FOLDERS, RADIOS, SCRATCH, SCRATCH_MIB, has_dra
 
 
 def is_overbooked(lab):
@@ -22,13 +23,19 @@ def is_overbooked(lab):
         # A released one may already be wiped and given away.
         if item["status"]["phase"] != "Released":
             holders[disk_of(lab, node, path)] += 1
-            promised[node] += parse_quantity(item["spec"]["capacity"]["storage"]) * path.startswith(SCRATCH)
-    return max(holders.values(), default=0) > 1 or max(promised.values(), default=0) > SCRATCH_MIB * 2**20
+            if (
+                most := FILES_MIB
+                if item["spec"]["storageClassName"] == "files"
+                else SCRATCH_MIB * path.startswith(SCRATCH)
+            ):
+                promised[node, most] += parse_quantity(item["spec"]["capacity"]["storage"])
+    return max(holders.values(), default=0) > 1 or any(size > most * 2**20 for (_, most), size in promised.items())
 
 
 def disk_of(lab, node, path):
     """A loop device is one disk under every name, on every node."""
-    return os.readlink(lab.node(node).seen_from_machine(path)) if path.startswith("/dev/") else (node, path)
+    link = lab.node(node).seen_from_machine(path)
+    return os.readlink(link) if os.path.islink(link) else (node, path)
 
 
 def memory(kit):
@@ -44,7 +51,9 @@ def wait_converged(kit):
     wait_for("the pods to go", lambda: not lab.list("Pod", "default"))
     for node in lab.default_nodes:
         wait_nothing_left(kit, node)
-        assert lab.node(node).run("ls", SCRATCH).stdout == "", f"a folder is left on {node}"
+        for path in (SCRATCH, FILES):
+            assert lab.node(node).run("ls", path).stdout == "", f"a folder is left in {path} on {node}"
+        assert not loops.of_volumes(lab.node(node).host), f"a loop device is left on {node}"
         for resource in FOLDERS:
             wait_all_free(kit, node, resource)
         if has_dra():

@@ -9,7 +9,7 @@ from functools import partial
 from tests.e2e.claims_kit import volume_of
 from tests.e2e.kit import device
 from tests.e2e.scheduling import burst, ours, wait_empty, wait_outcome
-from tests.e2e.storage_kit import pool
+from tests.e2e.storage_kit import detach_volumes, pool
 from tests.lab.api import has_condition
 from tests.lab.install import NAMESPACE
 from tests.lab.shell import WaitTimeout, wait_for
@@ -17,6 +17,7 @@ from tests.soak.resources import (
     ALIASES,
     COPY,
     DISKS,
+    FILES,
     FOLDERS,
     RADIOS,
     RAW,
@@ -170,7 +171,7 @@ def name_a_filesystem_twice(work):
     twice = pool("scratch", "Directory", SCRATCH, SCRATCH_AGAIN)
     work.lab.apply(pools(pool("again", "Directory", SCRATCH_AGAIN), scratch=twice))
     for _ in range(3):
-        work.add_claim(is_block=False)
+        work.add_claim("scratch")
         yield from a_while(work)
     work.lab.apply(pools())
 
@@ -181,7 +182,7 @@ def name_a_disk_twice(work):
     disk = owner.run("readlink", f"{DISKS}0").stdout.strip()
     other.run("ln", "-sfn", disk, f"{DISKS}of-{owner.name}")
     for _ in range(3):
-        work.add_claim(is_block=True)
+        work.add_claim("raw")
         yield from a_while(work)
 
 
@@ -189,7 +190,7 @@ def offer_a_pools_disks(work):
     work.lab.apply(device("raw", {"path": f"{DISKS}1", "containerPath": "/dev/raw"}))
     for _ in range(3):
         work.add_reader(RAW)
-        work.add_claim(is_block=True)
+        work.add_claim("raw")
         yield from a_while(work)
     work.lab.delete("hpd", "raw")
 
@@ -199,11 +200,11 @@ def copy_disk(work):
 
     def signed():
         return [
-            name for name in work.idle_volumes() if work.volumes[name].is_written and not work.volumes[name].is_block
+            name for name in work.idle_volumes() if name in work.signed_volumes() and not work.volumes[name].is_block
         ]
 
     for _ in until("a signed volume", signed):
-        work.add_claim(is_block=False)
+        work.add_claim("scratch")
         yield from range(3)
     name = work.rng.choice(signed())
     volume = volume_of(work.lab, name)["metadata"]["name"]
@@ -223,13 +224,36 @@ def copy_disk(work):
 
 
 def fill_disk(work):
+    """Growth and clones are under way when it fills, and more are asked for."""
     node = work.lab.node(work.rng.choice(work.lab.default_nodes))
-    free = int(node.run("df", "--output=avail", "-B1", SCRATCH).stdout.split()[1])
-    node.run("fallocate", "--length", free - work.rng.choice([0, 2**20]), f"{SCRATCH}/filler", check=False)
-    for _ in range(3):
-        work.add_claim(is_block=False)
+    for storage_class, path in (("scratch", SCRATCH), ("files", FILES)):
+        work.grow()
+        work.add_clone()
+        free = int(node.run("df", "--output=avail", "-B1", path).stdout.split()[1])
+        node.run("fallocate", "--length", free - work.rng.choice([0, 2**20]), f"{path}/filler", check=False)
+        for step in (partial(work.add_claim, storage_class), work.grow, work.add_clone):
+            step()
+            yield from range(work.rng.randint(1, 3))
+        node.run("rm", "-f", f"{path}/filler")
+
+
+def withdraw_disk(work):
+    """It is cordoned and then removed from its pool, while its volumes are used, grown, cloned and deleted."""
+    for files in (pool("files", "File", FILES, cordoned=[{"path": FILES}]), pool("files", "File", "/mnt/absent"), None):
+        work.lab.apply(pools(files=files))
+        work.grow()
+        work.add_clone()
         yield from a_while(work)
-    node.run("rm", "-f", f"{SCRATCH}/filler")
+
+
+def lose_loop_devices(work):
+    """What a reboot does to File volumes. The lab's own reboot would also empty the soak's disks, which are tmpfs."""
+    work.delete_pods()
+    node = work.lab.node(work.rng.choice(work.lab.default_nodes))
+    detach_volumes(node)
+    for name in work.signed_volumes():
+        work.use(name)
+    yield
 
 
 def preempt(work):
@@ -267,5 +291,7 @@ OTHERS = {
     "pool's disk offered as a device": offer_a_pools_disks,
     "disk copied": copy_disk,
     "disk filled": fill_disk,
+    "disk withdrawn": withdraw_disk,
+    "loop devices lost": lose_loop_devices,
     "preempted": preempt,
 }

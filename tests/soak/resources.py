@@ -17,6 +17,7 @@ DISKS = "/dev/disk/by-id/soak-"
 SCRATCH, SCRATCH_MIB = "/mnt/scratch", 1024
 SCRATCH_AGAIN = f"{SCRATCH}-again"
 COPY = "/mnt/copy"
+FILES, FILES_MIB = "/mnt/files", 64
 
 
 def entry(path, **fields):
@@ -33,9 +34,10 @@ def radios(api, *entries):
     return device("radio", *(entries or [entry(f"{RADIOS}/*")]), api=api)
 
 
-def pools(*more, name="soak", scratch=None, **spec):
-    """The TopologyPolicy, likewise. `scratch` replaces the pool of that name."""
+def pools(*more, name="soak", scratch=None, files=None, **spec):
+    """The TopologyPolicy, likewise. `scratch` and `files` replace the pools of those names."""
     usual = [scratch or pool("scratch", "Directory", SCRATCH), pool("raw", "Device", f"{DISKS}*")]
+    usual.append(files or pool("files", "File", FILES))
     return policy(name, storagePools=[*usual, *more], **spec)
 
 
@@ -47,13 +49,14 @@ def prepare(kit):
     for node in kit.lab.default_nodes:
         for path in (SCRATCH, COPY):
             mount_tmpfs(kit, node, path, f"{SCRATCH_MIB}M")
+        mount_tmpfs(kit, node, FILES, f"{FILES_MIB}M")
         mount(kit, node, SCRATCH_AGAIN, "--bind", SCRATCH)
         host = kit.scratch(node, *FOLDERS.values(), RADIOS, ALIASES, f"{DISKS}*")
         for folder in (*FOLDERS.values(), RADIOS):
             host.sh(f"mkdir -p {folder} {ALIASES}; cd {folder}; touch 0 1 2")
         for number in range(2):
             attach_loop(kit, node, "16M", link=f"{DISKS}{number}")
-    kit.lab.apply(storage_class("scratch"), storage_class("raw"))
+    kit.lab.apply(*(storage_class(name, allowVolumeExpansion=True) for name in ("scratch", "raw", "files")))
     kit.ready(pools(), *map(offer, FOLDERS))
     if has_dra():
         kit.ready(radios("DRA"))

@@ -2,9 +2,11 @@
 
 import contextlib
 from collections import Counter
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
-from tests.e2e.claims_kit import claim, user
+from kubernetes.utils import parse_quantity
+
+from tests.e2e.claims_kit import ask_for, claim, clone, user
 from tests.e2e.dra_kit import claiming
 from tests.e2e.kit import pod
 from tests.lab.shell import say, wait_for
@@ -13,17 +15,30 @@ from tests.soak.accidents import Accidents
 from tests.soak.resources import FOLDERS, RADIO, STICK
 
 MOST_PODS, MOST_CLAIMS = 10, 8
-EXITS = {41: "device given out twice", 42: "disk given out twice or not wiped", 43: "data lost"}
+EXITS = {
+    41: "device given out twice",
+    42: "disk given out twice or not wiped",
+    43: "data lost",
+    44: "volume smaller than its claim",
+}
 REJECTED = "pods rejected without an accident"
 _STOPS = "trap 'exit 0' TERM; "
 
 
 @dataclass
 class Volume:
-    is_block: bool
+    signature: str
+    storage_class: str
+    mebibytes: int
     is_written: bool = False
     is_fresh: bool = True
     """No pod has had the chance to write to it."""
+    source: str | None = None
+    """The claim that it is a clone of, until a pod has read it."""
+
+    @property
+    def is_block(self):
+        return self.storage_class != "scratch"
 
 
 class Workload:
@@ -54,11 +69,16 @@ class Workload:
                 self.lab.delete("Pod", item["metadata"]["name"], wait=False)
             return
         idle = self.idle_volumes()
-        action = self.rng.choices(["pod", "claim", "reuse", "discard", "replug", "radio"], [8, 2, 2, 2, 1, 3])[0]
+        actions = {"pod": 8, "claim": 2, "reuse": 2, "discard": 2, "replug": 1, "radio": 3, "grow": 2, "clone": 2}
+        action = self.rng.choices(list(actions), list(actions.values()))[0]
         if action == "radio":
             self.add_radio_holder("DRA")
+        elif action == "grow":
+            self.grow()
+        elif action == "clone":
+            self.add_clone()
         elif action == "claim":
-            self.add_claim(is_block=self.rng.random() < 0.4)
+            self.add_claim(self.rng.choice(["scratch", "raw", "files"]))
         elif action == "reuse" and idle:
             self.use(self.rng.choice(idle))
         elif action == "discard" and idle:
@@ -93,16 +113,40 @@ class Workload:
         look = "[ -z \"$(head -c 64 /dev/raw | tr -d '\\0')\" ] || exit 42"
         self._start(self._pod({resource: 1}, f"{look}; sleep 5 & wait; {look}"))
 
-    def add_claim(self, is_block):
-        if len(self.volumes) >= MOST_CLAIMS:
-            if idle := self.idle_volumes():
-                self.discard(self.rng.choice(idle))
-            return
-        name, size = self._name("claim"), f"{self.rng.randrange(100, 500)}Mi"
-        self.lab.apply(claim(name, "8Mi", "raw", volumeMode="Block") if is_block else claim(name, size))
-        self.volumes[name] = Volume(is_block)
-        self.counts["claims"] += 1
-        self.use(name)
+    def add_claim(self, storage_class):
+        if self._has_room():
+            name = self._name("claim")
+            size = {"scratch": self.rng.randrange(100, 500), "raw": 8, "files": self.rng.randrange(4, 16)}
+            volume = self.volumes[name] = Volume(name, storage_class, size[storage_class])
+            self.lab.apply(claim(name, f"{volume.mebibytes}Mi", storage_class, **_mode_of(volume)))
+            self.counts["claims"] += 1
+            self.use(name)
+
+    def add_clone(self):
+        """Its first pod must find its source's signature."""
+        if self._has_room() and (signed := self.signed_volumes()):
+            name, source = self._name("clone"), self.rng.choice(signed)
+            volume = self.volumes[name] = replace(self.volumes[source], source=source)
+            self.lab.apply(clone(name, f"{volume.mebibytes}Mi", source, volume.storage_class, **_mode_of(volume)))
+            self.use(name)
+
+    def grow(self):
+        """Some of these requests cannot fit."""
+        growing = [name for name in self.signed_volumes() if self.volumes[name].storage_class != "raw"]
+        if growing:
+            name = self.rng.choice(growing)
+            volume = self.volumes[name]
+            volume.mebibytes += self.rng.randrange(1, 100 if volume.storage_class == "scratch" else 8)
+            ask_for(self.lab, name, f"{volume.mebibytes}Mi")
+            self.counts["requests raised"] += 1
+
+    def _has_room(self):
+        if len(self.volumes) >= MOST_CLAIMS and (idle := self.idle_volumes()):
+            self.discard(self.rng.choice(idle))
+        return len(self.volumes) < MOST_CLAIMS
+
+    def signed_volumes(self):
+        return [name for name, volume in self.volumes.items() if volume.is_written and not volume.source]
 
     def idle_volumes(self):
         busy = {item["metadata"].get("labels", {}).get("claim") for item in self.lab.list("Pod", "default")}
@@ -130,7 +174,10 @@ class Workload:
         place = "/dev/block" if volume.is_block else f"/{name}/signature"
         found = f"found=$(head -c 64 {place} 2>/dev/null | tr -d '\\0'); "
         if volume.is_written:
-            script = f'[ "$found" = {name} ] || exit 43'
+            script = f'[ "$found" = {volume.signature} ] || exit 43'
+            if volume.storage_class == "files" and not volume.source:
+                has = int(parse_quantity(self.lab.get("pvc", name)["status"]["capacity"]["storage"]))
+                script += f"; [ $(blockdev --getsize64 {place}) -ge {has} ] || exit 44"
         else:
             own = "" if volume.is_fresh else f' || [ "$found" = {name} ]'
             script = f'[ -z "$found" ]{own} || exit 42; printf {name} | dd of={place} conv=fsync'
@@ -175,7 +222,8 @@ class Workload:
         ended = status.get("containerStatuses", [{}])[0].get("state", {}).get("terminated", {})
         if volume and status["phase"] == "Succeeded":
             self.counts["signatures read back"] += volume.is_written
-            volume.is_written = True
+            self.counts["clones read back"] += bool(volume.source)
+            volume.is_written, volume.source = True, None
         outcome = EXITS.get(ended.get("exitCode"))
         # Only a kubelet that turns a pod away gives the pod itself a reason.
         if status.get("reason"):
@@ -187,6 +235,10 @@ class Workload:
         if api := item["metadata"].get("labels", {}).get("api"):
             self.counts[f"radios held through {api}"] += status["phase"] == "Succeeded"
         self.counts["pods that ran to their end"] += status["phase"] == "Succeeded"
+
+
+def _mode_of(volume):
+    return {"volumeMode": "Block" if volume.is_block else "Filesystem"}
 
 
 def _signing(seconds):

@@ -1,5 +1,6 @@
 """Runs in the guest: `python -m tests.vm.lvm_checks CHECK`. The group `data` is on /dev/vda, and /dev/vdb is blank."""
 
+import contextlib
 import subprocess
 import sys
 from pathlib import Path
@@ -7,10 +8,10 @@ from pathlib import Path
 from hostfit.disks import executor, poller
 from tests.e2e import disks_on_node
 from tests.e2e.disks_cases import MI, NodeDisks
-from tests.unit.disks.kit import name, order
+from tests.unit.disks.kit import clone_order, name, order
 
 ONE = name(1)
-VOLUME = f"/dev/data/{ONE}"
+VOLUME, CLONE = f"/dev/data/{ONE}", f"/dev/data/{name(2)}"
 MARK = "SOMEBODYS-DATA"
 NO_MARK = f"! grep -qa {MARK} /dev/vda"
 
@@ -35,6 +36,17 @@ def done(report):
 
 def group():
     return Forked(None, {"name": "thick", "type": "LVM", "volumeGroups": ["data"]})
+
+
+@contextlib.contextmanager
+def thin_pool():
+    """It has 24 MiB, and offers 72."""
+    sh("lvm lvcreate --type thin-pool -L 24M --poolmetadatasize 4M -n pool0 data")
+    try:
+        fields = {"volumeGroups": ["data"], "thinPool": "pool0", "overprovisionRatio": 3}
+        yield Forked(None, {"name": "thin", "type": "LVM", **fields})
+    finally:
+        sh("umount -q /mnt || true; lvm lvremove -y data/pool0")
 
 
 def check_life():
@@ -93,7 +105,56 @@ def check_kills():
     print("Steps killed at:", disks.crash_everywhere(disk, use, f"{NO_MARK} && test ! -e {VOLUME}"))
 
 
-CHECKS = {"life": check_life, "late-activation": check_late_activation, "device": check_device, "kills": check_kills}
+def check_thin():
+    with thin_pool() as disks:
+        (disk,) = disks.ids()
+        report = done(disks.do(order("Create", 1, disk, 28 * MI)))
+        assert (report["disks"][0]["size"], report["disks"][0]["free"]) == (72 * MI, 44 * MI), report
+        sh(f"mkfs.ext4 -q {VOLUME}; mount {VOLUME} /mnt; yes {MARK} | head -c 4M > /mnt/data")
+        done(disks.do(clone_order(2, disk, report["volumes"][0], 32 * MI)))
+        done(disks.do(order("Grow", 1, disk, 32 * MI)))
+        sh(f"echo later > /mnt/data; resize2fs {VOLUME}; umount /mnt; e2fsck -fn {CLONE}")
+        assert sh(f"mount {CLONE} /mnt; head -n 1 /mnt/data; umount /mnt; blockdev --getsize64 {CLONE}").split() == [
+            MARK,
+            str(32 * MI),
+        ]
+        print("A thin volume may be larger than its pool. It is cloned and grown while it is mounted.")
+
+        done(disks.do(order("Delete", 2, disk)))
+        sh(f"dd if=/dev/urandom of={VOLUME} bs=1M count=22 conv=fsync status=none")
+        report = disks.do(order("Create", 3, disk, 4 * MI))
+        assert report["disks"][0]["reason"] == "ThinPoolFull" and "90% full" in report["errors"][0], report
+        done(disks.do(order("Delete", 1, disk)))
+        done(disks.do(order("Create", 1, disk, 24 * MI)))
+        sh(f"printf x | dd of={VOLUME} conv=fsync status=none; cmp -i 1 -n 20M {VOLUME} /dev/zero")
+        print("A nearly full thin pool takes no volume until one is deleted, and a new one shows no old data.")
+
+
+def kill_while_cloning(disks):
+    (disk,) = disks.ids()
+    (source,) = done(disks.do(order("Create", 1, disk, 8 * MI)))["volumes"]
+    sh(f"dd if=/dev/urandom of={VOLUME} bs=1M seek=1 count=3 conv=fsync status=none")
+    before = sh(f"cksum < {VOLUME}")
+    scripts = f"cmp -n 8M {VOLUME} {CLONE}", f"test $(blockdev --getsize64 {CLONE}) = {12 * MI}", f"! ls {CLONE}* 2>&-"
+    print("Steps killed at:", disks.crash_while_cloning(disk, source, *scripts))
+    assert sh(f"cksum < {VOLUME}") == before
+    done(disks.do(order("Delete", 1, disk)))
+
+
+def check_thin_kills():
+    with thin_pool() as disks:
+        kill_while_cloning(disks)
+
+
+CHECKS = {
+    "life": check_life,
+    "late-activation": check_late_activation,
+    "device": check_device,
+    "kills": check_kills,
+    "thin": check_thin,
+    "clone-kills": lambda: kill_while_cloning(group()),
+    "thin-kills": check_thin_kills,
+}
 
 if __name__ == "__main__":
     # Emulated, a few lvm commands take longer than a disk is given to answer.

@@ -14,7 +14,17 @@ FOLDER = CACHE / "vm"
 DISK, KERNEL, INITRD = FOLDER / "root.img", FOLDER / "vmlinuz", FOLDER / "initrd.img"
 PACKAGES = [
     *("linux-image-amd64", "initramfs-tools", "systemd-sysv", "dbus", "udev", "qemu-guest-agent"),
-    *("lvm2", "e2fsprogs", "xfsprogs", "mount", "iproute2", "nftables", "procps", "libseccomp2"),
+    *(
+        "lvm2",
+        "thin-provisioning-tools",
+        "e2fsprogs",
+        "xfsprogs",
+        "mount",
+        "iproute2",
+        "nftables",
+        "procps",
+        "libseccomp2",
+    ),
     *("python3", "libstdc++6"),
 ]
 FILES = {

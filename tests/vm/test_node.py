@@ -2,19 +2,27 @@
 
 import pytest
 
-from tests.e2e.claims_kit import claim, storage_class
+from tests.e2e.claims_kit import ask_for, claim, storage_class, wait_capacity
 from tests.e2e.kit import container, deployment, device, policy
 from tests.e2e.storage_kit import pool, storage
 from tests.lab.api import has_condition
 from tests.vm import joining
+from tests.vm.guest import PATIENCE
 from tests.vm.hardware import DUAL_PORT_DISK, PLAIN_DISK, STICK, ZONES
 from tests.vm.joining import NODE
 from tests.vm.slow_kit import SlowKit, eventually, guest_in, pod_on
 
 PINNED = {"cpu": 1, "memory": "64Mi"}
+FILES = "/var/lib/files"
 RADIO = {"hostfit.io/radio": 1}
 # Claim: its size, its class, and the filesystem that the kubelet is to make.
-CLAIMS = {"logical": ("32Mi", "vm-lvm", "ext4"), "xfs": ("32Mi", "vm-xfs", "xfs"), "whole": ("32Mi", "vm-raw", "ext4")}
+CLAIMS = {
+    "logical": ("32Mi", "vm-lvm", "ext4"),
+    "xfs": ("32Mi", "vm-xfs", "xfs"),
+    "whole": ("32Mi", "vm-raw", "ext4"),
+    "file": ("32Mi", "vm-file", "ext4"),
+    "thin": ("32Mi", "vm-thin", "ext4"),
+}
 
 
 @pytest.fixture(scope="module")
@@ -30,9 +38,17 @@ def kit(lab, guest):
     guest.plug_stick(port=1)
     guest.run("vgcreate", "fast", DUAL_PORT_DISK)
     kit = SlowKit(lab)
-    lab.apply(storage_class("vm-lvm"), storage_class("vm-xfs", "vm-lvm", {"fsType": "xfs"}), storage_class("vm-raw"))
+    guest.sh(f"lvcreate --type thin-pool -L 40M --poolmetadatasize 4M -n pool0 fast; mkdir {FILES}")
+    pools = [
+        pool("vm-lvm", "LVM", "fast"),
+        pool("vm-raw", "Device", PLAIN_DISK),
+        pool("vm-thin", "LVM", "fast", thinPool="pool0", overprovisionRatio=4),
+        pool("vm-file", "File", FILES, requireMountPoint=False),
+    ]
+    lab.apply(*(storage_class(one["name"], allowVolumeExpansion=True) for one in pools))
+    lab.apply(storage_class("vm-xfs", "vm-lvm", {"fsType": "xfs"}, allowVolumeExpansion=True))
     kit.ready(
-        policy("vm", NODE, storagePools=[pool("vm-lvm", "LVM", "fast"), pool("vm-raw", "Device", PLAIN_DISK)]),
+        policy("vm", NODE, storagePools=pools),
         device("radio", {"usb": {**STICK, "subsystem": "tty"}, "containerPath": "/dev/radio"}, node=NODE),
     )
     kit.wait_condition("ts", NODE)
@@ -106,7 +122,9 @@ def with_claims(name, limits=None):
 
 def apply_claims(kit):
     kit.wait_condition("ts", NODE, "DisksReady")
-    kit.lab.apply(*(claim(name, size, its_class) for name, (size, its_class, _) in CLAIMS.items()))
+    for name, (size, its_class, _) in CLAIMS.items():
+        if not kit.lab.get("pvc", name):
+            kit.lab.apply(claim(name, size, its_class))
 
 
 def test_the_report_has_the_kernels_zones(lab, kit, guest):
@@ -163,11 +181,11 @@ def test_each_nvme_disk_has_its_zone(kit, guest):
 
     def healthy():
         disks = storage(kit, NODE).get("disks", [])
-        assert len(disks) == 2 and not any(disk.get("problem") for disk in disks), disks
+        assert len(disks) == 4 and not any(disk.get("problem") for disk in disks), disks
         return disks
 
     disks = eventually("healthy disks", healthy)
-    assert {disk["pool"]: (disk.get("zone"), disk["mediaType"]) for disk in disks} == {
+    assert {disk["pool"]: (disk.get("zone"), disk["mediaType"]) for disk in disks[:2]} == {
         "vm-lvm": (1, "ssd"),
         "vm-raw": (0, "ssd"),
     }
@@ -180,9 +198,24 @@ def test_the_kubelet_formats_and_mounts_volumes(lab, kit, guest):
     for name, (_, its_class, filesystem) in CLAIMS.items():
         source, _, found = mounts[f"/{name}"][:3]
         volume = lab.get("pvc", name)["spec"]["volumeName"]
-        expected = PLAIN_DISK if its_class == "vm-raw" else f"/dev/fast/{volume}"
+        expected = {"vm-raw": PLAIN_DISK, "vm-file": f"/dev/hostfit/{volume}"}.get(its_class, f"/dev/fast/{volume}")
         assert found == filesystem
         assert guest.run("realpath", source) == guest.run("realpath", expected)
+
+
+def test_filesystems_grow_under_a_running_pod(lab, kit):
+    def sizes():
+        return [int(kit.exec("writer", f"echo $(($(stat -f -c '%b * %S' /{name})))")) for name in larger]
+
+    larger = {"logical": "64Mi", "xfs": "332Mi", "file": "64Mi", "thin": "64Mi"}
+    apply_claims(kit)
+    kit.start(with_claims("writer"))
+    before = sizes()
+    for name, size in larger.items():
+        ask_for(lab, name, size)
+    for name, size in larger.items():
+        wait_capacity(lab, name, size, "writer", PATIENCE)
+    assert all(new > old + 24 * 2**20 for old, new in zip(before, sizes(), strict=True))
 
 
 def test_all_of_it_survives_a_reboot(lab, kit, guest):
@@ -218,12 +251,13 @@ def test_all_of_it_survives_a_reboot(lab, kit, guest):
 def test_deleted_claims_leave_nothing_on_the_disks(lab, kit, guest):
     apply_claims(kit)
     kit.start(with_claims("writer"))
-    kit.exec("writer", "; ".join(f"echo SECRET > /{name}/secret" for name in CLAIMS) + "; sync")
+    # A thin pool zeroes a block when it gives it out again, and not before.
+    kit.exec("writer", "; ".join(f"echo SECRET > /{name}/secret" for name in CLAIMS if name != "thin") + "; sync")
     images = [guest.folder / "dual.img", guest.folder / "plain.img"]
     assert all(b"SECRET" in image.read_bytes() for image in images)
     lab.delete("Pod", "writer", timeout=300)
     for name in CLAIMS:
         lab.delete("pvc", name)
     eventually("the volumes to go", lambda: not storage(kit, NODE).get("volumes"))
-    assert not guest.run("lvs", "--noheadings", "fast")
+    assert guest.sh(f"lvs --noheadings -o lv_name fast; ls -A {FILES}; losetup -a").split() == ["pool0"]
     assert not any(b"SECRET" in image.read_bytes() for image in images)

@@ -26,7 +26,13 @@ CLIENTS = [
     if not command.rich_help_panel and any(one.name == "kubeconfig" and one.expose_value for one in command.params)
 ]
 # Where required parameters alone do not lead to the cluster.
-ARGUMENTS = {"explain": ["x"], "capacity": ["x"], "import": ["conf.yaml"], "target-account": ["x", "-n", "x"]}
+ARGUMENTS = {
+    "release-node": ["x"],
+    "explain": ["x"],
+    "capacity": ["x"],
+    "import": ["conf.yaml"],
+    "target-account": ["x", "-n", "x"],
+}
 VERSION = b'{"gitVersion": "v1.34.0"}'
 FORBIDDEN = b'{"message": "it is forbidden"}'
 # By the first segment of the path: the answer to /version, and to all else.

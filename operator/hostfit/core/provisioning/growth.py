@@ -76,8 +76,9 @@ def is_still_wanted(order: VolumeOrder, volume: PersistentVolume | None, disks: 
 
 def growths(node: str, claim_index: ClaimIndex, now: int) -> list[Growth]:
     """Each new order takes its space before the next claim is judged."""
-    disks, snapshot = claim_index.accounts.disks(node), claim_index.accounts.outlook(node)
-    left = {disk.id: disk for disk in snapshot.spaces} if snapshot else {}
+    disks, cached = claim_index.accounts.disks(node), claim_index.accounts.nodes.get(node)
+    # A disk's cooldown is about new volumes only.
+    left = {disk.id: disk for disk in disks.left(cached.charges, (), cached.taken_disks)} if cached else {}
     orders = {order.volume: order for order in disks.orders if order.action is Action.GROW}
     found = []
     for volume, claim in _bound_on(node, claim_index):

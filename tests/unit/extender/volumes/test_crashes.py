@@ -93,13 +93,14 @@ class Simulation:
 
     def create_pod(self):
         """Like a StatefulSet's, it takes over the claims of an earlier pod of its name."""
-        bound = [claim["metadata"]["name"] for claim in self.api.all(kinds.CLAIM) if not is_pending(claim)]
-        name = self.rng.choice("abcdd" if bound else "abc")
+        bound = [claim for claim in self.api.all(kinds.CLAIM) if not is_pending(claim)]
+        name = self.rng.choice("abcddd" if bound else "abc")
         source = self.rng.choice(bound) if name == "d" else None
         claims = ["a0", "a1"] if name == "a" else [f"{name}0"]
         for claim in claims:
             if f"default/{claim}" not in self.api.objects[kinds.CLAIM]:
-                self.cluster.create_claim(claim, self.rng.randint(3, 8) if name != "d" else 5, source)
+                size = int(source["status"]["capacity"]["storage"]) + 1 if source else self.rng.randint(3, 8)
+                self.cluster.create_claim(claim, size, source and source["metadata"]["name"])
         if f"default/{name}" not in self.api.objects[kinds.POD]:
             self.cluster.create_pod(name, claims)
 
@@ -139,7 +140,7 @@ class Simulation:
         steps += [partial(self.delete_one, kinds.POD), partial(self.delete_one, kinds.CLAIM)]
         return [
             *steps,
-            self.resize,
+            *[self.resize] * 2,
             *[self.create_pod] * 3,
             self.crash,
             lambda: asyncio.sleep(self.rng.choice([1, 10, 60])),
@@ -219,6 +220,7 @@ async def test_no_volume_is_leaked_doubled_or_lost(network, unexpected_errors):
             error.add_note(f"seed {seed}")
             raise
         seen += simulation.seen
-    assert all(seen[action] > len(SEEDS) / 4 for action in Action), seen
+    assert all(seen[action] > len(SEEDS) / 4 for action in Action), dict(seen)
+    print(seen)
     writes = ["patch topologystatuses", "create persistentvolumes", "delete persistentvolumes"]
     assert all(seen[f"crash at {write}"] > 10 for write in [*writes, "patch persistentvolumeclaims"]), seen
