@@ -125,8 +125,8 @@ spec:
                       description: The UID of the pod whose CPUs and devices are reserved together with the volume.
                       type: string
                     published:
-                      description: True once a PersistentVolume may exist for the volume, which means that it may contain
-                        data.
+                      description: 'True once the volume may contain data: a PersistentVolume may exist for it, or it
+                        is a clone that is undone.'
                       type: boolean
                     size:
                       description: The volume's size in bytes.
@@ -588,8 +588,8 @@ spec:
                       description: The UID of the pod whose CPUs and devices are reserved together with the volume.
                       type: string
                     published:
-                      description: True once a PersistentVolume may exist for the volume, which means that it may contain
-                        data.
+                      description: 'True once the volume may contain data: a PersistentVolume may exist for it, or it
+                        is a clone that is undone.'
                       type: boolean
                     size:
                       description: The volume's size in bytes.

@@ -91,6 +91,13 @@ def test_a_copy_of_a_file_volume_never_takes_its_name(kit, node):
     assert out(node, f"head -n 1 {FIRST}") == "original"
 
 
+def test_a_clone_is_never_larger_than_it_was_ordered(kit, node):
+    mount_xfs(kit, NODE, "/mnt/a")
+    disks, (disk,), source = with_volume(node, "File", "/mnt/a")
+    disks.do(order("Grow", 1, disk, 9 * MI))
+    assert "has grown to 9Mi" in disks.do(clone_order(2, disk, source))["errors"][0]
+
+
 def test_a_directory_clone_keeps_owners_modes_links_holes_and_attributes(kit, node):
     for path in ("/mnt/a", "/mnt/b"):
         mount_ext4(kit, NODE, path)
@@ -127,6 +134,8 @@ def test_a_device_is_cloned_whole_and_a_logical_volume_grows(kit, node):
     node.sh(f"dd if=/dev/urandom of={FIRST} bs=1M count=3 seek=20; echo old | dd of={devices[1]} bs=1M seek=10")
     assert disks.do(clone_order(2, second, source))["errors"] == [None]
     node.sh(f"cmp -n 32M {FIRST} {SECOND}")
+    assert disks.do(order("Undo", 2, second).model_copy(update={"published": True}))["disks"][1]["free"] == 40 * MI
+    node.sh(f"cmp -n 40M {devices[1]} /dev/zero")
     assert "whole disk" in disks.do(order("Grow", 1, first, 33 * MI))["errors"][0]
 
     make_volume_group(kit, NODE, "data")

@@ -134,6 +134,10 @@ def test_a_disk_is_emptied_with_a_clone_as_the_guide_says(lab, kit):
     discard(lab, "mover", "data-db-0", "spare", "another")
     wait_for("the old claim to go", lambda: not lab.get("pvc", "data-db-0"))
     lab.apply(clone("data-db-0", "100Mi", "moved", "fast"))
+    # The guide deletes it last. Too early is safe as well.
+    copy = volume_of(lab, "moved")
+    lab.delete("pvc", "moved")
+    assert "is to be a clone of it" in kit.wait_event(copy, "VolumeFailedDelete")["message"]
     lab.kubectl("scale", "statefulset/db", "--replicas=1")
     kit.wait_phase("db-0", "Running")
     assert kit.exec("db-0", "cat /data/file") == "kept\n"

@@ -5,7 +5,7 @@ import subprocess
 import sys
 from pathlib import Path
 
-from hostfit.disks import executor, poller
+from hostfit.disks import copying, executor, poller
 from tests.e2e import disks_on_node
 from tests.e2e.disks_cases import MI, NodeDisks
 from tests.unit.disks.kit import clone_order, name, order
@@ -130,6 +130,20 @@ def check_thin():
         print("A nearly full thin pool takes no volume until one is deleted, and a new one shows no old data.")
 
 
+def check_thin_copy():
+    copying.FLUSH_BYTES = MI
+    with thin_pool() as disks:
+        disks.pools += group().pools
+        thin, thick = disks.ids()
+        done(disks.do(order("Create", 3, thin, 16 * MI)))
+        source = done(disks.do(order("Create", 1, thick, 16 * MI)))["volumes"][0]
+        sh(f"for n in {ONE} {name(3)}; do dd if=/dev/urandom of=/dev/data/$n bs=1M count=16 conv=fsync; done")
+        report = disks.do(clone_order(2, thin, source))
+        assert "90% full" in report["errors"][0] and report["disks"][0]["thinPool"]["dataPercent"] < 100, report
+        assert disks.do(order("Undo", 2, thin), order("Delete", 1, thick))["errors"] == [None, None]
+        print("A copy into a thin pool stops before it has filled the pool.")
+
+
 def kill_while_cloning(disks):
     (disk,) = disks.ids()
     (source,) = done(disks.do(order("Create", 1, disk, 8 * MI)))["volumes"]
@@ -152,6 +166,7 @@ CHECKS = {
     "device": check_device,
     "kills": check_kills,
     "thin": check_thin,
+    "thin-copy": check_thin_copy,
     "clone-kills": lambda: kill_while_cloning(group()),
     "thin-kills": check_thin_kills,
 }

@@ -31,6 +31,7 @@ class StorageMeta(View, frozen=True):
     uid: str = ""
     deletion_timestamp: str | None = None
     annotations: StorageAnnotations = StorageAnnotations()
+    creation_timestamp: str | None = None
 
     @property
     def key(self) -> str:
@@ -140,6 +141,7 @@ class VolumeSpec(View, frozen=True):
 
 class VolumeStatus(View, frozen=True):
     phase: str = ""
+    last_phase_transition_time: str | None = None
 
 
 class PersistentVolume(View, frozen=True):

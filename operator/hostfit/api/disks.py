@@ -18,6 +18,8 @@ CORDONED, REMOVED = "Cordoned", "Removed"
 COPYING, SOURCE_IN_USE = "Copying", "SourceInUse"
 LINKS = "/dev/hostfit"
 """Holds a name for each volume's block device that udev does not name."""
+IMAGE = "image"
+"""The name of a File volume's file, in the volume's directory."""
 HARDWARE_SEPARATOR = "|"
 """Separates the levels of a hardware name, such as a disk and its partition."""
 
@@ -103,7 +105,7 @@ class VolumeOrder(Model):
     pod_uid: str | None = Field(None, alias="podUID")
     """The UID of the pod whose CPUs and devices are reserved together with the volume."""
     published: bool | None = None
-    """True once a PersistentVolume may exist for the volume, which means that it may contain data."""
+    """True once the volume may contain data: a PersistentVolume may exist for it, or it is a clone that is undone."""
     time: int
     """When the order was created, in seconds since the Unix epoch."""
     source: CloneSource | None = None

@@ -127,13 +127,16 @@ def why_no_room(disk: Disk, order: VolumeOrder) -> str | None:
     return None
 
 
-def why_no_room_to_grow(disk: Disk, volume: Volume, order: VolumeOrder) -> str | None:
+def why_no_room_to_grow(disk: Disk, volumes: Sequence[Volume], order: VolumeOrder, used: int) -> str | None:
+    """`volumes` are all on the disk. What the volume already holds beyond its size needs capacity, but no new space."""
+    if not (volume := next((one for one in volumes if one.name == order.volume), None)):
+        return "the volume is not there"
     if (more := rounded(order.size, disk.unit) - volume.size) <= 0:
         return None
     if disk.type.is_exclusive:
         return "the volume has the whole disk"
-    if not (disk.healthy or disk.reason == CORDONED):
-        return disk.problem
-    if more > disk.free:
-        return f"it has {format_bytes(disk.free)} free, and the volume needs {format_bytes(more)} more"
-    return None
+    room = min(disk.free + max(used - volume.size, 0), max(disk.size - sum(one.size for one in volumes), 0))
+    if more <= room:
+        return None
+    short = f"it has {format_bytes(room)} free, and the volume needs {format_bytes(more)} more"
+    return short if disk.healthy or disk.reason == CORDONED else disk.problem

@@ -2,7 +2,7 @@
 
 import contextlib
 import os
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 from hostfit.api.quantity import format_bytes
@@ -117,22 +117,27 @@ def _use_means_waiting() -> Iterator[None]:
         raise SourceInUseError from error
 
 
-def copy_blocks(source: Source, device: int, target: int, *, is_zeroed: bool) -> None:
+def copy_blocks(
+    source: Source, device: int, target: int, *, is_zeroed: bool, check_room: Callable[[], None] = lambda: None
+) -> None:
     """Copies the open `device` to the start of `target`. With `is_zeroed`, runs of zeroes are skipped."""
-    size, zeroes = os.lseek(device, 0, os.SEEK_END), bytes(CHUNK)
+    size, zeroes, written = os.lseek(device, 0, os.SEEK_END), bytes(CHUNK), 0
     if size > os.lseek(target, 0, os.SEEK_END):
         raise HostfitError(f"its source has grown to {format_bytes(size)}, so the clone must ask for more")
     for offset in range(0, size, CHUNK):
         if not source.is_wanted():
             raise HostfitError("the clone is no longer wanted")
+        if written >= FLUSH_BYTES:
+            os.fdatasync(target)
+            os.posix_fadvise(target, 0, 0, os.POSIX_FADV_DONTNEED)
+            check_room()
+            written = 0
         if len(data := os.pread(device, CHUNK, offset)) != min(CHUNK, size - offset):
             raise HostfitError(f"its source cannot be read at {offset}")
         if data != zeroes:
             write_all(target, data, offset)
+            written += CHUNK
         elif not is_zeroed:
             zero(target, offset, CHUNK)
-        if not (offset + CHUNK) % FLUSH_BYTES:
-            os.fdatasync(target)
-            for file in (device, target):
-                os.posix_fadvise(file, 0, 0, os.POSIX_FADV_DONTNEED)
+        os.posix_fadvise(device, offset, CHUNK, os.POSIX_FADV_DONTNEED)
     os.fsync(target)

@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterable
 from functools import partial
 
 from hostfit.api.disks import CREATING, Action, OrderResult, VolumeOrder
+from hostfit.api.quantity import format_bytes
 from hostfit.concurrency.poller import in_thread
 from hostfit.concurrency.tasks import spawn
 from hostfit.disks.capacity import disks_of, why_no_room, why_no_room_to_grow
@@ -15,6 +16,7 @@ from hostfit.disks.inventory import DiskInventory
 from hostfit.disks.observation import Observation, Source, describe, is_volume_name
 from hostfit.disks.order_target import source_of, target_of
 from hostfit.disks.poller import EXPECTED_ERRORS, SCAN_TIMEOUT_SECONDS
+from hostfit.disks.usage import UsageMeter
 from hostfit.errors import HostfitError
 from hostfit.kube.queue import KeyedLock
 
@@ -25,8 +27,8 @@ SOURCE_RECHECK_SECONDS = 2.0
 
 
 class OrderExecutor:
-    def __init__(self, survey: DiskInventory, on_change: Callable[[], None]) -> None:
-        self._inventory, self._on_change = survey, on_change
+    def __init__(self, survey: DiskInventory, on_change: Callable[[], None], meter: UsageMeter | None = None) -> None:
+        self._inventory, self._on_change, self._meter = survey, on_change, meter or UsageMeter(survey, on_change)
         self._orders: dict[str, VolumeOrder] = {}
         self._results: dict[str, OrderResult] = {}
         # These tasks are never cancelled, because their threads would go on and race with the volume's next order.
@@ -138,6 +140,8 @@ class OrderExecutor:
             return
         async with self._volume_locks.of(source_of(order, self._inventory.findings())[1].name):
             source = Source(*source_of(order, self._inventory.findings()), lambda: order.id in self._orders)
+            if source.volume.is_block_device and source.volume.size > clone.size:
+                raise HostfitError(f"its source has grown to {format_bytes(source.volume.size)} since it was ordered")
             finish = partial(self._inventory.backends[disk.pool.type].finish_clone, disk, order, source)
             # An attempt that lasts has found the source idle.
             copying = asyncio.get_running_loop().call_later(SOURCE_RECHECK_SECONDS, self._note_waiting, order, False)
@@ -170,7 +174,8 @@ class OrderExecutor:
             raise HostfitError(f"the node {made_on} has made a volume for this claim here")
         offered = next(item for item in disks_of(self._inventory.findings()) if item.id == disk.id)
         if order.action is Action.GROW:
-            problem = why_no_room_to_grow(offered, volume, order) if volume else "the volume is not there"
+            used = self._meter.of(disk.id).volumes.get(order.volume, 0)
+            problem = why_no_room_to_grow(offered, disk.volumes, order, used)
             work = backend.grow
         elif order.action is Action.CREATE:
             problem, work = None if volume else why_no_room(offered, order), backend.create

@@ -38,7 +38,7 @@ class DiskManager:
         self._watcher = Watcher()
         self._inventory = DiskInventory(self._watcher, host_root, backends, on_change, node)
         self._meter = UsageMeter(self._inventory, on_change)
-        self._executor = OrderExecutor(self._inventory, on_change)
+        self._executor = OrderExecutor(self._inventory, on_change, self._meter)
 
     async def run(self) -> None:
         def links_changed() -> None:

@@ -7,14 +7,14 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Set
 from hostfit.api.claims import Claim, PersistentVolume, StorageClass
 from hostfit.api.disks import VOLUME_NAME
 from hostfit.api.names import PROVISIONER
-from hostfit.core.provisioning.clones import as_clone
+from hostfit.core.provisioning.clones import as_clone, was_asked_in_time
 from hostfit.core.provisioning.persistent_volume import HOSTNAME_LABEL
 from hostfit.core.scheduling.cache import SchedulerCache
 from hostfit.core.scheduling.pods import PodFacts
 from hostfit.core.scheduling.score_cache import Answer, ScoreCache
 from hostfit.core.storage.disks import VolumeUsage
 from hostfit.core.storage.index import Index
-from hostfit.core.storage.requests import DiskRequest, bytes_of, disk_request_of
+from hostfit.core.storage.requests import DiskRequest, bytes_of, disk_request_of, source_key
 
 
 class ClaimIndex:
@@ -33,6 +33,7 @@ class ClaimIndex:
         """The pods that have a claim and a node and have not ended, by UID."""
         self._labels: dict[str, Mapping[str, str]] = {}
         self._pinned_users, self._at_place, self._hosts = Index(), Index(), Index()
+        self._clones, self._released = Index(), Index()
 
     def set_labels(self, node: str, labels: Mapping[str, str] | None) -> None:
         """Pass None for a node that is gone."""
@@ -51,9 +52,11 @@ class ClaimIndex:
         if old:
             del self.claims[old.metadata.key]
             self._selected.move(old.metadata.key, [old.selected_node], ())
+            self._clones.move(old.metadata.key, [source_key(old) or ""], ())
         if new:
             self.claims[new.metadata.key] = new
             self._selected.move(new.metadata.key, (), [new.selected_node])
+            self._clones.move(new.metadata.key, (), [source_key(new) or ""])
 
     def set_volume(self, old: PersistentVolume | None, new: PersistentVolume | None) -> None:
         if old:
@@ -62,6 +65,7 @@ class ClaimIndex:
             self._on_node.move(name, [old.node], ())
             self._at_place.move(name, [_place(old.path)], ())
             self._available.move(name, [old.spec.storage_class_name], ())
+            self._released.move(name, [old.spec.claim_ref.key] if old.spec.claim_ref else (), ())
             if old.node:
                 self.accounts.set_charge(old.node, name, None)
         if new:
@@ -71,6 +75,8 @@ class ClaimIndex:
             self._at_place.move(name, (), [_place(new.path)])
             if new.status.phase == "Available":
                 self._available.move(name, (), [new.spec.storage_class_name])
+            if new.node and new.is_to_be_deleted and new.spec.claim_ref:
+                self._released.move(name, (), [new.spec.claim_ref.key])
             if new.node:
                 charge = VolumeUsage(new.metadata.annotations.disk, bytes_of(new.spec.capacity.storage))
                 self.accounts.set_charge(new.node, name, charge)
@@ -144,7 +150,28 @@ class ClaimIndex:
 
     def need(self, claim: Claim) -> DiskRequest:
         storage_class = self.classes[claim.class_name]
-        return as_clone(disk_request_of(claim, storage_class), claim, storage_class, self.claims, self.volumes)
+        need = disk_request_of(claim, storage_class)
+        if need.problem or not (key := source_key(claim)):
+            return need
+        return as_clone(need, claim, storage_class, self.claims.get(key), self._source_of(claim, key))
+
+    def _source_of(self, clone: Claim, key: str) -> PersistentVolume | None:
+        if source := self.claims.get(key):
+            volume = self.volumes.get(source.spec.volume_name)
+            return volume if volume and volume.is_bound_to(source) else None
+        released = (self.volumes[name] for name in self._released.under(key))
+        in_time = (volume for volume in released if was_asked_in_time(clone, volume))
+        return max(in_time, key=lambda volume: volume.status.last_phase_transition_time or "", default=None)
+
+    def clone_waiting_for(self, volume: PersistentVolume) -> Claim | None:
+        """A claim that is to be a clone of this volume, and has no PersistentVolume yet."""
+        key = volume.spec.claim_ref.key if volume.spec.claim_ref else ""
+        for clone in filter(self.lacks_volume, (self.claims[name] for name in self._clones.under(key))):
+            order = self.accounts.disks(volume.node).creations.get(clone.volume)
+            is_ordered = order and order.source and order.source.volume == volume.metadata.name
+            if is_ordered or self._source_of(clone, key) is volume:
+                return clone
+        return None
 
     def needs(self, pod: PodFacts, node: str = "") -> tuple[DiskRequest, ...]:
         """The new volumes that the pod needs on the node. The default is a node with no matching PersistentVolume."""

@@ -13,6 +13,8 @@ def why_kept(volume: PersistentVolume, register: ClaimIndex) -> str | None:
         return f"its annotation names the node {node}, and its node affinity does not"
     if user := wanted_by(volume.path, node, register):
         return f"the PersistentVolume {user} names its data too"
+    if clone := register.clone_waiting_for(volume):
+        return f"the claim {clone.metadata.key} is to be a clone of it, and has no volume yet"
     if not is_device_id(disk):
         return None
     twins = register.accounts.disk_owners.elsewhere(node, disk)

@@ -4,6 +4,7 @@ The node grows the volume first, then the PersistentVolume's capacity is raised,
 takes the last step where it has a filesystem to grow.
 """
 
+from collections import Counter
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -13,6 +14,7 @@ from hostfit.api.claims import RESIZE_ERROR, Claim, PersistentVolume
 from hostfit.api.disks import Action, Volume, VolumeOrder, is_device_path
 from hostfit.api.quantity import format_bytes
 from hostfit.core.provisioning.claim_index import ClaimIndex
+from hostfit.core.scheduling.cache import CachedNode
 from hostfit.core.storage.disks import DiskState, NodeDisks
 from hostfit.core.storage.requests import bytes_of
 
@@ -20,6 +22,7 @@ IN_PROGRESS, INFEASIBLE = "ControllerResizeInProgress", "ControllerResizeInfeasi
 NODE_PENDING = "NodeResizePending"
 RESIZING, FILESYSTEM_PENDING = "Resizing", "FileSystemResizePending"
 OUR_CONDITIONS = (RESIZING, FILESYSTEM_PENDING, RESIZE_ERROR)
+ANSWER_SECONDS = 60
 _FOR_THE_KUBELET = "The kubelet grows the filesystem within about a minute, or when a pod next mounts the volume."
 
 
@@ -64,7 +67,8 @@ def claim_of(volume: PersistentVolume, claim_index: ClaimIndex) -> Claim | None:
 def is_still_wanted(order: VolumeOrder, volume: PersistentVolume | None, disks: NodeDisks, index: ClaimIndex) -> bool:
     """Whether a Grow order stays. One that fails makes way for another if the claim now asks for less."""
     if order.id not in disks.results:
-        return True  # The node may have taken the space and not yet reported it.
+        # The node may have taken the space and not yet reported it.
+        return not disks.is_current or disks.volume_on(order.disk, order.volume) is not None
     if not (volume and (claim := claim_of(volume, index))) or order.disk != volume.metadata.annotations.disk:
         return False
     if not disks.results[order.id]:
@@ -74,15 +78,36 @@ def is_still_wanted(order: VolumeOrder, volume: PersistentVolume | None, disks: 
     return disk is None or disk.cost(asked) >= order.size
 
 
+class _Room:
+    """What a node's disks have left for growth. A disk's cooldown is about new volumes, and does not count."""
+
+    def __init__(self, cached: CachedNode, disks: NodeDisks) -> None:
+        claimed: Counter[str] = Counter()
+        for volume in (*disks.volumes.values(), *disks.copies):
+            claimed[volume.disk] += volume.size
+        on_paper = tuple(replace(disk, free=max(disk.size - claimed[disk.id], 0)) for disk in disks.spaces)
+        self.disks = {disk.id: disk for disk in disks.left(cached.charges, (), cached.taken_disks)}
+        unclaimed = replace(disks, spaces=on_paper).left(cached.charges, (), cached.taken_disks)
+        self._unclaimed = {disk.id: disk.free for disk in unclaimed}
+
+    def of(self, volume: Volume) -> int:
+        """What a volume already holds beyond its size needs capacity, but no new space."""
+        overrun = max((volume.used or 0) - volume.size, 0)
+        return min(self.disks[volume.disk].free + overrun, self._unclaimed[volume.disk])
+
+    def take(self, disk: DiskState, size: int) -> None:
+        self.disks[disk.id] = replace(disk, free=max(disk.free - size, 0))
+        self._unclaimed[disk.id] -= size
+
+
 def growths(node: str, claim_index: ClaimIndex, now: int) -> list[Growth]:
     """Each new order takes its space before the next claim is judged."""
-    disks, cached = claim_index.accounts.disks(node), claim_index.accounts.nodes.get(node)
-    # A disk's cooldown is about new volumes only.
-    left = {disk.id: disk for disk in disks.left(cached.charges, (), cached.taken_disks)} if cached else {}
+    disks = claim_index.accounts.disks(node)
+    room = _Room(claim_index.accounts.nodes.get(node) or CachedNode(), disks)
     orders = {order.volume: order for order in disks.orders if order.action is Action.GROW}
     found = []
     for volume, claim in _bound_on(node, claim_index):
-        growth = _growth(claim, volume, disks, left, orders.get(volume.metadata.name), now)
+        growth = _growth(claim, volume, disks, room, orders.get(volume.metadata.name), now)
         if growth != Growth(claim, volume):
             found.append(growth)
     return found
@@ -103,7 +128,7 @@ def _growth(
     claim: Claim,
     volume: PersistentVolume,
     disks: NodeDisks,
-    left: dict[str, DiskState],
+    room: _Room,
     order: VolumeOrder | None,
     now: int,
 ) -> Growth:
@@ -111,20 +136,24 @@ def _growth(
     found, before = disks.volume_on(volume.metadata.annotations.disk, volume.metadata.name), progress_of(claim)
     growth, after = Growth(claim, volume), _caught_up(before, volume, capacity)
     error = disks.results.get(order.id) if order else None
-    if order and (error or order.id not in disks.results):
-        after = _failed(after, asked, f"{volume.node} cannot grow it: {error}") if error else _under_way(after, asked)
+    if error:
+        after = _failed(after, asked, f"{volume.node} cannot grow it: {error}")
+    elif order and order.id not in disks.results:
+        is_late = now >= order.time + ANSWER_SECONDS
+        late = f"the disks pod of {volume.node} has not answered. It may be down, busy, or not yet upgraded"
+        after = _under_way(after, asked, late if is_late else "")
     elif found and found.size > capacity and (order or asked > capacity):
         growth, after = growth._replace(capacity=found.size), _under_way(after, asked)
     elif asked > min(capacity, found.size if found else capacity) and not order:
-        disk = left.get(volume.metadata.annotations.disk)
+        disk = room.disks.get(volume.metadata.annotations.disk)
         if not disks.is_current:
             waiting = _under_way(after, asked, f"waiting for the disks pod of {volume.node} to report")
             return growth if before.conditions else _with(growth, before, waiting)
-        if cause := _why_not(asked, found, disk):
+        if cause := _why_not(asked, found, disk, room):
             after = _failed(after, asked, cause)
         elif found and disk:
             size = disk.cost(asked)
-            left[disk.id] = replace(disk, free=disk.free - max(size - found.size, 0))
+            room.take(disk, max(size - found.size, 0))
             growth, after = growth._replace(order=_order(claim, volume, size, now)), _under_way(after, asked)
     is_formatted = bool(volume.metadata.annotations.pre_resize_capacity) and before.capacity >= capacity
     return _with(growth._replace(is_formatted=is_formatted), before, after)
@@ -136,19 +165,20 @@ def _with(growth: Growth, before: Progress, after: Progress) -> Growth:
     return growth if kept == before else growth._replace(progress=after)
 
 
-def _why_not(asked: int, found: Volume | None, disk: DiskState | None) -> str | None:
+def _why_not(asked: int, found: Volume | None, disk: DiskState | None, room: _Room) -> str | None:
     if not (found and disk):
         return "the volume is not on its disk"
     if found.problem:
         return found.problem
     if disk.type.is_exclusive:
         return f"it has the whole of {disk.path}. Clone it into a larger claim"
+    if (short := disk.cost(asked) - found.size - room.of(found)) <= 0:
+        return None
     if disk.problem and not disk.is_cordoned:
         return f"{disk.path}: {disk.problem}"
-    if (short := disk.cost(asked) - found.size - disk.free) > 0:
-        most = format_bytes((found.size + disk.free) // disk.unit * disk.unit, decimals=None)
-        return f"{disk.path} is short of {format_bytes(short)}. Ask for {most} or less, or make room on the disk"
-    return None
+    most = (found.size + room.of(found)) // disk.unit * disk.unit
+    lower = f"Ask for {format_bytes(most, decimals=None)} or less, or make" if most > found.size else "Make"
+    return f"{disk.path} is short of {format_bytes(short)}. {lower} room on the disk"
 
 
 def _order(claim: Claim, volume: PersistentVolume, size: int, now: int) -> VolumeOrder:

@@ -1,19 +1,19 @@
 """What to do next with a node's volume orders. Each step is idempotent, so any process may crash between two steps."""
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from hostfit.api.claims import Claim, PersistentVolume
-from hostfit.api.disks import CREATING, Action, Volume, VolumeOrder
+from hostfit.api.disks import CREATING, Action, Volume, VolumeOrder, is_device_id
 from hostfit.core.provisioning.claim_index import ClaimIndex
 from hostfit.core.provisioning.deletion import wanted_by, why_kept
 from hostfit.core.provisioning.growth import is_still_wanted
 from hostfit.core.storage.disks import NodeDisks
 from hostfit.core.storage.requests import bytes_of
 
-# If a node has not made a volume by then, its claim is handed back to the scheduler.
+# If a node has not made a volume by then, its claim is handed back to the scheduler. A clone need only be begun.
 STUCK_SECONDS = 60
 # How long a fulfilled order stays while its pod is unbound, counted from the order's time. It keeps the pod's
 # VOLUME reservation in force.
@@ -26,6 +26,8 @@ class HandBack(NamedTuple):
     claims: list[Claim]
     cause: str
     failed_disks: tuple[str, ...] = ()
+    failed_clone_disks: tuple[str, ...] = ()
+    """A clone's failure may be its source's, so only these claims avoid the disks."""
 
 
 @dataclass
@@ -69,8 +71,7 @@ def next_steps(node: str, disks: NodeDisks, register: ClaimIndex, now: int) -> S
     for group in unpublished.values():
         _follow_creation(steps, group, node, disks, register, now)
     steps.orders += _undo_stray_clones(node, disks, register, now)
-    sources = {order.source.volume for order in steps.orders if order.source and order.id not in disks.results}
-    ordered = {order.volume for order in steps.orders} | kept.keys() | sources
+    ordered = {order.volume for order in steps.orders if order.action is not Action.GROW} | kept.keys()
     steps.orders += [deletion_of(volume, now) for volume in released if volume.metadata.name not in ordered]
     return steps
 
@@ -97,7 +98,9 @@ def _undo_stray_clones(node: str, disks: NodeDisks, claim_index: ClaimIndex, now
         claim = claim_index.claims.get(volume.claim)
         if not (claim and claim.volume == volume.name and claim.selected_node == node):
             place = {"volume": volume.name, "disk": volume.disk, "size": volume.size, "claim": volume.claim}
-            yield VolumeOrder.model_validate({"id": "", "action": Action.UNDO, "time": now, **place})
+            wipe = is_device_id(volume.disk) and volume.disk not in claim_index.accounts.disk_owners.taken(node)
+            undo = {"id": "", "action": Action.UNDO, "published": wipe or None, "time": now}
+            yield VolumeOrder.model_validate(undo | place)
 
 
 def _has_other_owner(order: VolumeOrder, claim_index: ClaimIndex) -> bool:
@@ -151,7 +154,8 @@ def _follow_creation(
             wanted.append((order, claim))
         elif is_unused or not _may_hold_data(order, claim, node, claim_index):
             # Undoing a published order wipes the device, which would destroy another node's volume on it.
-            published = None if order.disk in taken else order.published
+            is_written = order.published or (order.source is not None and is_device_id(order.disk))
+            published = (is_written and order.disk not in taken) or None
             undo = {"id": "", "action": Action.UNDO, "pod_uid": None, "published": published, "time": now}
             steps.orders.append(order.model_copy(update=undo | {"source": None}))
     if not wanted:
@@ -160,11 +164,14 @@ def _follow_creation(
     failures = {order.disk: error for order in group if (error := disks.results.get(order.id))}
     listed = {order.id: one for order in orders if (one := disks.volume_on(order.disk, order.volume))}
     made = [one for key, one in listed.items() if key in disks.results and not one.cloning]
-    # A clone takes as long as it takes. Its failure may be its source's, so its disk is not blamed.
     has_clone = any(order.source for order in group)
+
+    def failed(cause: str, disks: Iterable[str]) -> HandBack:
+        return HandBack(claims, cause, (), tuple(disks)) if has_clone else HandBack(claims, cause, tuple(disks))
+
     if failures:
         cause = f"the volume cannot be made: {next(iter(failures.values()))}"
-        steps.to_hand_back.append(HandBack(claims, cause, () if has_clone else tuple(failures)))
+        steps.to_hand_back.append(failed(cause, failures))
     elif any(_has_other_owner(order, claim_index) for order in orders):
         steps.to_hand_back.append(HandBack(claims, "its source now belongs to another namespace"))
     elif causes := [taken[order.disk] for order in orders if order.disk in taken]:
@@ -179,5 +186,5 @@ def _follow_creation(
         orders = [order.model_copy(update=update) for order in orders]
     elif now >= group[0].time + STUCK_SECONDS and not (has_clone and len(listed) == len(group)):
         cause = f"the volume was not made within {STUCK_SECONDS} s"
-        steps.to_hand_back.append(HandBack(claims, cause, () if has_clone else tuple(order.disk for order in group)))
+        steps.to_hand_back.append(failed(cause, (order.disk for order in group)))
     steps.orders += orders

@@ -1,6 +1,8 @@
 """Reserves all of a pod's claims on a node, or none."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
+
+from msgspec.structs import replace
 
 from hostfit.api.claims import Claim
 from hostfit.api.disks import Action, CloneSource, VolumeOrder
@@ -19,10 +21,24 @@ def reserved_together(claim: Claim, node: str, register: ClaimIndex) -> tuple[Po
 
 
 def reserve(
-    node: str, pod: PodFacts | None, claims: Sequence[Claim], register: ClaimIndex, now: int
+    node: str,
+    pod: PodFacts | None,
+    claims: Sequence[Claim],
+    register: ClaimIndex,
+    now: int,
+    avoid: Collection[str] = (),
 ) -> list[VolumeOrder] | Obstacle:
-    """Returns a volume order for each claim, without an ID yet, or the reason why the node cannot serve them all."""
+    """Returns a volume order for each claim, without an ID yet, or the reason why the node cannot serve them all.
+
+    `avoid` has the disks that have just failed these claims.
+    """
     snapshot, disks = register.accounts.outlook(node, pod), register.accounts.disks(node)
+    if snapshot and avoid:
+        failed = (
+            replace(one, problem="has just failed to make the clone") if one.id in avoid else one
+            for one in snapshot.spaces
+        )
+        snapshot = replace(snapshot, spaces=tuple(failed))
     if disks.lacks_orders:
         return Obstacle(ObstacleKind.NO_DISK, "the node has a volume order that this release cannot read")
     if any(order.volume == claim.volume for order in disks.orders for claim in claims):

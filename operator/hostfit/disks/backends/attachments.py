@@ -11,7 +11,7 @@ import threading
 from collections.abc import Iterator
 from weakref import WeakValueDictionary
 
-from hostfit.api.disks import LINKS
+from hostfit.api.disks import IMAGE, LINKS
 from hostfit.disks.observation import is_volume_name
 from hostfit.host.block import loop
 from hostfit.host.block.loop import FileId, LoopDevices
@@ -20,9 +20,6 @@ from hostfit.host.block.wiping import check_unused, open_exclusively
 from hostfit.host.fs.globs import names_in
 from hostfit.host.fs.remove import opened
 from hostfit.host.fs.root import HostRoot
-
-IMAGE = "image"
-"""The name of a File volume's file, in the volume's directory."""
 
 
 class Attachments:

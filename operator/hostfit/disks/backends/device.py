@@ -242,8 +242,8 @@ class DeviceBackend:
         record = self.records.get(identity)
         if not record or record.name != order.volume:
             return
-        if order.action is Action.UNDO and not (order.published or record.deleting or record.clone):
-            # No pod has used the volume, so any data on the device belongs to somebody else and is not wiped.
+        if order.action is Action.UNDO and not (order.published or (record.deleting and not record.cloning)):
+            # No pod has used the volume, so any data on the device may belong to somebody else and is not wiped.
             self.records.drop(identity, record)
             return
         if problem := self._why_maybe_another_disk(sysfs_dir, identity, record):

@@ -14,9 +14,9 @@ import stat
 from collections.abc import Iterator
 
 from hostfit.api import reasons
-from hostfit.api.disks import COPYING, LINKS, Volume, VolumeOrder
+from hostfit.api.disks import COPYING, IMAGE, LINKS, Volume, VolumeOrder
 from hostfit.api.pools import PoolType, StoragePool
-from hostfit.disks.backends.attachments import IMAGE, Attachments
+from hostfit.disks.backends.attachments import Attachments
 from hostfit.disks.backends.directory_records import (
     CLONING,
     COPY,

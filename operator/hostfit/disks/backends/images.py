@@ -5,7 +5,7 @@ import os
 import posixpath
 from contextlib import AbstractContextManager
 
-from hostfit.disks.backends.attachments import IMAGE
+from hostfit.api.disks import IMAGE
 from hostfit.disks.copying import copy_blocks, flush, idle_device
 from hostfit.disks.observation import Source
 from hostfit.host.block.sysfs import BlockDevices

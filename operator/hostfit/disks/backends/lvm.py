@@ -5,6 +5,7 @@ import os
 import re
 import threading
 from collections.abc import Iterator
+from functools import partial
 
 from hostfit.api import reasons
 from hostfit.api.disks import COPYING, Volume, VolumeOrder
@@ -233,13 +234,19 @@ class LvmBackend:
             with idle_device(self._blocks, source) as device, self._opened(self._blank_copy(disk, order)) as target:
                 if not disk.pool.thin_pool:
                     _zero_signatures(target)
-                copy_blocks(source, device, target, is_zeroed=bool(disk.pool.thin_pool))
+                check_room = partial(self._check_thin_pool, disk)
+                copy_blocks(source, device, target, is_zeroed=bool(disk.pool.thin_pool), check_room=check_room)
         with self._lock(disk.path):
             group, volume = self._own(disk, order.volume)
             copy = f"{group.name}/{volume.name}"
             self._lvm.run("lvchange", "--setactivationskip", "n", copy)
             self._lvm.run("lvchange", "--activate", "y", copy)
             self._lvm.run("lvrename", copy, f"{group.name}/{order.volume}")
+
+    def _check_thin_pool(self, disk: Observation) -> None:
+        """An overprovisioned thin pool may have promised a copy more than it has."""
+        if disk.pool.thin_pool and (problem := as_thin_pool(disk, self._read_again(disk), ()).problem):
+            raise HostfitError(problem)
 
     def _unfinished(self, disk: Observation, order: VolumeOrder) -> tuple[VolumeGroup, str]:
         """Returns the group and the clone's full name. Only a volume with this suffix may be thrown away."""

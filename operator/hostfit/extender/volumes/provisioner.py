@@ -73,6 +73,8 @@ class Provisioner:
         """By node, and the resourceVersion that the write needs."""
         self._uncertain_publications = _UncertainWrites()
         """By node and volume."""
+        self._failed_clones: set[tuple[str, str]] = set()
+        """By volume and disk, for the length of a cooldown."""
         self._changing: str | None = None
         self.queue = WorkQueue("volumes of node", self._reconcile, NODES_AT_ONCE)
         watches.accounts.listeners.append(self._node_changed)
@@ -153,7 +155,10 @@ class Provisioner:
             await self._write(node, version, steps.orders)
             if rest := self._abandoned.pop(node, [])[len(abandoned) :]:
                 self._abandoned[node] = rest
-        for claims, cause, failed_disks in steps.to_hand_back:
+        for claims, cause, failed_disks, failed_clone_disks in steps.to_hand_back:
+            for key in ((claims[0].volume, disk) for disk in failed_clone_disks):
+                self._failed_clones.add(key)
+                asyncio.get_running_loop().call_later(DISK_COOLDOWN_SECONDS, self._failed_clones.discard, key)
             for disk in failed_disks:
                 with self._own_change(node):
                     informers.accounts.rest_disk(node, disk)
@@ -174,6 +179,8 @@ class Provisioner:
         steps = growths(node, self._claim_index, int(time.time()))
         if orders := [growth.order for growth in steps if growth.order]:
             await self._write(node, informers.reports.version_of(node), [*self._orders(node), *orders])
+        if any(order.action is Action.GROW for order in self._orders(node)):
+            self.queue.add_after(node, SLOW_RECHECK_SECONDS)
         for growth in steps:
             async with self._reporting_errors(node, about_claim(growth.claim), "VolumeResizeFailed"):
                 await write_growth(informers, growth)
@@ -291,7 +298,8 @@ class Provisioner:
     async def _reserve(self, node: str, pod: PodFacts | None, claims: Sequence[Claim]) -> Obstacle | None:
         if any(claim.selected_node != node for claim in claims):
             return Obstacle(ObstacleKind.UNSETTLED, "not all claims of its pod have selected this node")
-        cache, orders = self._informers.accounts, reserve(node, pod, claims, self._claim_index, int(time.time()))
+        avoid = {disk for volume, disk in self._failed_clones if any(claim.volume == volume for claim in claims)}
+        cache, orders = self._informers.accounts, reserve(node, pod, claims, self._claim_index, int(time.time()), avoid)
         if isinstance(orders, Obstacle):
             return orders
         # Until the written orders give the pod a VOLUME reservation, a bind could take its CPUs.

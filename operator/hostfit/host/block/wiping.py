@@ -9,6 +9,7 @@ import struct
 import time
 from collections.abc import Iterator
 
+from hostfit.api.disks import IMAGE
 from hostfit.errors import HostfitError
 from hostfit.host.block.sysfs import BlockDevices
 from hostfit.host.fs.remove import opened
@@ -67,7 +68,8 @@ def check_unused(blocks: BlockDevices, folder: str, volume: str) -> None:
     for other in set(blocks.all()) - {folder}:
         # The kubelet keeps a loop device on each raw volume, through a path with the volume's name.
         backing = blocks.read(other, "loop/backing_file") or ""
-        if f"/{volume}/" in backing or (backing.startswith("/dev/") and blocks.at(backing) in devices):
+        is_kubelets = f"/{volume}/" in backing and f"/{volume}/{IMAGE}" not in backing
+        if is_kubelets or (backing.startswith("/dev/") and blocks.at(backing) in devices):
             raise InUseError(f"it is in use by {os.path.basename(other)}")
     for pid in filter(str.isdecimal, os.listdir("/proc")):
         # Skip this process, whose scans open devices for a moment.

@@ -3,7 +3,7 @@
 import pytest
 from msgspec.structs import replace
 
-from hostfit.api.claims import PRE_RESIZE_CAPACITY
+from hostfit.api.claims import PRE_RESIZE_CAPACITY, ClaimStatus, StorageAmount
 from hostfit.api.disks import Action, CloneSource, Volume
 from hostfit.api.pools import PoolType
 from hostfit.core.provisioning.lifecycle import next_steps
@@ -18,7 +18,7 @@ HALF = Volume(name="pvc-b", disk="y", path="/dev/y/pvc-b", size=4, claim="defaul
 
 
 def source(phase="Bound", **spec):
-    return claim("a", 3, volumeName="pvc-a"), volume(
+    return replace(claim("a", 3, volumeName="pvc-a"), status=ClaimStatus(StorageAmount(4))), volume(
         "pvc-a", 4, "n", "y", phase, **{"claimRef": REFERENCE, "local": LOCAL} | spec
     )
 
@@ -75,20 +75,52 @@ def test_half_a_clone_is_neither_published_nor_timed_out(results):
     assert (steps.orders, steps.to_publish, steps.to_hand_back) == ([ORDER], [], [])
 
 
-def test_a_deleted_source_stays_until_its_clone_is_made():
-    released, whole = source("Released")[1], HALF.model_copy(update={"cloning": None})
-    assert steps_with(node(ORIGINAL, HALF, orders=(ORDER,)), clone(), released).orders == [ORDER]
-    steps = steps_with(node(ORIGINAL, whole, orders=(ORDER,), results={"1": None}), clone(), released)
-    assert [one.action for one in steps.orders] == [Action.CLONE, Action.DELETE] and steps.to_publish
+def released(at):
+    gone = source("Released")[1]
+    return replace(gone, status=replace(gone.status, last_phase_transition_time=at))
 
 
-def test_a_clone_stops_when_its_source_goes_to_another_namespace_and_blames_no_disk():
+def asked(at):
+    return replace(clone(), metadata=replace(clone().metadata, creation_timestamp=at))
+
+
+def deletes_its_source(facts, *items):
+    return Action.DELETE in [one.action for one in steps_with(facts, *items).orders]
+
+
+@pytest.mark.parametrize("results", [{}, {"1": "No space left on device"}, {"1": None}])
+def test_a_deleted_source_stays_until_its_clone_has_a_persistent_volume(results):
+    facts = node(ORIGINAL, HALF.model_copy(update={"cloning": None}), orders=(ORDER,), results=results)
+    assert not deletes_its_source(facts, clone(), released("2"), claim("a", 3, uid="made again"))
+    assert deletes_its_source(facts, clone(), released("2"), volume("pvc-b", 4, "n", "y"))
+
+
+def test_a_deleted_source_serves_only_a_clone_that_was_asked_for_before():
+    assert not deletes_its_source(node(), asked("1"), released("2"))
+    assert reserved(asked("1"), node(), released("2"))[0].source.volume == "pvc-a"
+    assert deletes_its_source(node(), asked("3"), released("2"))
+    assert "does not exist" in str(reserved(asked("3"), node(), released("2")))
+
+
+def test_a_clone_avoids_the_disk_that_has_just_failed_it():
+    assert reserve("n", None, [clone()], register_of(node(), *source(), clone()), 0, {"y"})[0].disk == "x"
+
+
+@pytest.mark.parametrize(("others", "wipes"), [((), True), ((volume("theirs", 4, "m", "wwid:1"),), None)])
+def test_a_device_with_half_a_clone_is_wiped_unless_another_node_has_it(others, wipes):
+    device = disk("wwid:1", 4, 0, PoolType.DEVICE, hardware=("wwid:1",))
+    facts = report("n", device, orders=(ORDER.model_copy(update={"disk": device.id}),))
+    (undo,) = steps_with(facts, report("m", device), *others).orders
+    assert (undo.action, undo.published, undo.source) == (Action.UNDO, wipes, None)
+
+
+def test_a_clone_stops_when_its_source_goes_to_another_namespace_and_rests_no_disk_for_others():
     moved = source(claimRef=REFERENCE | {"namespace": "other"})[1]
     assert (
         "another namespace" in steps_with(node(ORIGINAL, HALF, orders=(ORDER,)), clone(), moved).to_hand_back[0].cause
     )
     failed = steps_with(node(ORIGINAL, HALF, orders=(ORDER,), results={"1": "unreadable"}), clone(), *source())
-    assert failed.to_hand_back[0].failed_disks == ()
+    assert failed.to_hand_back[0][2:] == ((), ("y",))
 
 
 def test_half_a_clone_whose_order_was_lost_is_taken_up_again_or_undone():

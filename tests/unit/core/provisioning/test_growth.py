@@ -24,8 +24,8 @@ def bound(name="a", asked=6, has=2, capacity=2, path="/dev/x/a", mode="Filesyste
     )
 
 
-def node(*, size=2, free=8, names="a", space=None, **fields):
-    volumes = {name: Volume(name=name, disk="x", path="", size=size, claim="") for name in names}
+def node(*, size=2, used=None, free=8, names="a", space=None, **fields):
+    volumes = {name: Volume(name=name, disk="x", path="", size=size, used=used, claim="") for name in names}
     return report("n", space or disk("x", 10, free), volumes=volumes, **fields)
 
 
@@ -43,6 +43,7 @@ def steps(*items):
         pytest.param(node(size=8), bound(capacity=8), (2, 8, KUBELETS, None, None), id="a filesystem to grow"),
         pytest.param(node(size=6), bound(capacity=6, mode="Block"), (6, None, "", None, None), id="a raw device"),
         pytest.param(node(size=6), bound(capacity=6, path="/mnt/a"), (6, None, "", None, None), id="a directory"),
+        pytest.param(node(used=6, free=0), bound(), (2, 6, WORKING, 6, None), id="up to what it holds"),
         pytest.param(node(), bound(capacity=6), (2, 6, WORKING, 6, None), id="a capacity that was edited"),
         pytest.param(node(free=0, size=4), bound(capacity=4), (2, 4, KUBELETS, None, None), id="short, halfway"),
         pytest.param(
@@ -62,6 +63,8 @@ def test_the_next_step(facts, objects, expected):
     ("facts", "cause"),
     [
         (node(free=1), "/x is short of 3. Ask for 3 or less"),
+        (node(used=9, space=disk("x", 5, 0)), "/x is short of 1. Ask for 5 or less"),
+        (node(free=0), "/x is short of 4. Make room"),
         (node(space=disk("x", 2, 0, PoolType.DEVICE)), "it has the whole of /x"),
         (node(space=disk("x", 10, 0, problem="it is read-only")), "/x: it is read-only"),
         (node(names=""), "the volume is not on its disk"),
@@ -112,3 +115,16 @@ def test_growth_takes_space_from_other_growth_and_from_new_claims():
 def test_how_long_an_order_stays(size, results, objects, stays):
     facts = node(size=size, orders=(ORDER,), results=results)
     assert next_steps("n", facts.disks, register_of(facts, *objects), 0).orders == [ORDER] * stays
+
+
+def test_an_order_that_nobody_answers_is_named_and_does_not_delay_the_deletion():
+    facts, (its_claim, its_volume) = node(orders=(ORDER,)), bound()
+    (step,) = growths("n", register_of(facts, its_claim, its_volume), 60)
+    assert "has not answered" in step.progress.conditions["Resizing"]
+    released = replace(its_volume, status=replace(its_volume.status, phase="Released"))
+    assert [one.action for one in next_steps("n", facts.disks, register_of(facts, released), 0).orders] == [
+        "Grow",
+        "Delete",
+    ]
+    gone = node(names="", orders=(ORDER,))
+    assert next_steps("n", gone.disks, register_of(gone), 0).orders == []
