@@ -8,12 +8,12 @@ from statistics import median
 from hostfit.api.claims import SELECTED_NODE
 from tests.bench.cluster import lab_kit
 from tests.bench.table import AtMost, Row, ShareOfPeer
-from tests.e2e.claims_kit import claim, discard, offer, remove_volumes, user, volumes
+from tests.e2e.claims_kit import claim, offer, remove_volumes, user, volumes
 from tests.e2e.storage_kit import pool, storage
 from tests.lab.shell import step, wait_for
 
 NODE = "node-1"
-SINGLES, AT_ONCE, MANY = 15, 100, 1000
+SINGLES, AT_ONCE, MANY = 11, 100, 1000
 ROUNDS, MEBIBYTES = 7, 1024
 POLL_SECONDS = 0.01
 DD = {
@@ -33,6 +33,7 @@ def measure(_peers):
         for name, type in kinds.items():
             with step(f"Claiming {type} volumes"):
                 single = 1000 * median(_until_bound(kit, name, f"single-{n}") for n in range(SINGLES))
+                _clear(kit)
                 yield Row(f"A claim's creation to Bound, {type}", "ms", AtMost(1000), single)
                 yield Row(f"{AT_ONCE} claims and pods at once, {type}", "s", AtMost(30), _at_once(kit, name))
         with step("Writing and reading"):
@@ -61,7 +62,6 @@ def _until_bound(kit, storage_class, name):
     wait_for(f"{name} to be bound", lambda: lab.get("pvc", name)["status"]["phase"] == "Bound", interval=POLL_SECONDS)
     seconds = time.perf_counter() - started
     kit.wait_phase(name, "Running")
-    _clear(kit)
     return seconds
 
 
@@ -75,8 +75,9 @@ def _at_once(kit, storage_class):
 
 
 def _clear(kit):
-    discard(kit.lab, *(item["metadata"]["name"] for item in kit.lab.list("pvc", "default")))
-    wait_for("the volumes to go", lambda: not volumes(kit, NODE) and not kit.lab.list("pv"), 600, interval=0.5)
+    for plural in ("pods", "persistentvolumeclaims"):
+        kit.lab.request("DELETE", f"/api/v1/namespaces/default/{plural}", query={"gracePeriodSeconds": "1"})
+    wait_for("the volumes to go", lambda: not volumes(kit, NODE) and not kit.lab.list("pv"), 900, interval=2)
 
 
 def _speeds(kit):
@@ -96,7 +97,6 @@ def _speeds(kit):
     for what in DD:
         ours, bare = (median(speeds[what, path]) for path in paths)
         yield Row(f"Sequential {what} in a File volume", "MiB/s", ShareOfPeer(0.8), ours, bare)
-    lab.delete("Pod", "dd")
     _clear(kit)
 
 

@@ -66,7 +66,7 @@ def test_a_database_is_grown_filled_cloned_and_restarted(lab, kit):
     lab.delete("Pod", "db-0")
     rows = checked_rows(kit, "db-0", rows)
     image = node.run("losetup", "-nO", "BACK-FILE", device).stdout.strip()
-    node.reboot(before_kubelet=f"mount -o loop {image} /mnt/ssd")
+    node.reboot(before_kubelet=f"mkdir -p /mnt/ssd; mount -o loop {image} /mnt/ssd")
     checked_rows(kit, "db-0", rows)
     reading = ("exec", "next", "--", "cat", "/next/name")
     assert wait_for("the neighbour", lambda: lab.kubectl(*reading, check=False).stdout) == "neighbour\n"

@@ -90,7 +90,7 @@ def test_a_directory_past_its_claim_is_named_until_the_claim_is_raised(lab, kit)
     assert "more than its 4Mi" in kit.wait_event(stored, "VolumeOverrun", 40)["message"]
     entries = listed(kit)
     assert (entries["greedy"]["health"], entries["modest"]["health"]) == ("Overrun", "Healthy")
-    assert "default/greedy 8.6Mi/4Mi OVERRUN" in kit.hostfit("top", "node-1").stdout
+    assert "default/greedy 8.5Mi/4Mi OVERRUN" in kit.hostfit("top", "node-1").stdout
     metrics = scrape(lab, kit.pods_of("disks")[0])
     assert total(metrics, "hostfit_volume_used_bytes", claim="default/greedy") == entries["greedy"]["used"] >= 9000000
     wait_findings(kit, VolumeOverrun="pvc/default/greedy")

@@ -69,7 +69,7 @@ class Poller(Generic[T]):
         self._on_result = on_result
         self._on_error = on_error
         self._on_hang = on_hang
-        self._wake = asyncio.Event()
+        self._wake, self._refreshed = asyncio.Event(), asyncio.Event()
         self._waiters: list[asyncio.Event] = []
         self.task = spawn(self._run(), name)
         """Cancel it to stop the poller. The outcome of a call in progress is then discarded."""
@@ -84,6 +84,7 @@ class Poller(Generic[T]):
         if not self.task.done():
             done = asyncio.Event()
             self._waiters.append(done)
+            self._refreshed.set()
             self.wake()
             await done.wait()
 
@@ -100,7 +101,8 @@ class Poller(Generic[T]):
             woken = await wait_and_clear(self._wake, interval)
             interval = timing.follow_up if woken and timing.follow_up else timing.interval
             if timing.debounce and not self._waiters:
-                await asyncio.sleep(timing.debounce)
+                self._refreshed.clear()
+                await wait_and_clear(self._refreshed, timing.debounce)
 
     async def _poll(self) -> None:
         call = in_thread(self._read)

@@ -20,6 +20,8 @@ from hostfit.observability.probes import dead_watches, probe_routes, serving_rou
 
 # When etcd refuses a large object, the API server answers with 500.
 REFUSALS = (400, 403, 413, 422, 500)
+# A write of the scheduler fails if a report overtakes it, and each volume makes both slower.
+LEAST_PAUSE_SECONDS, PAUSE_PER_VOLUME_SECONDS = 0.05, 0.002
 
 
 @dataclass(frozen=True)
@@ -58,7 +60,12 @@ async def run(access: Access, options: DisksOptions, stopping: asyncio.Event) ->
                 raise
             problem = None
 
-    queue = WorkQueue("report", report, pause=0.05)
+    def pause(_: str) -> float:
+        current = statuses.items.get(options.node)
+        volumes = current.status.storage.volumes if current and current.status.storage else ()
+        return LEAST_PAUSE_SECONDS + len(volumes) * PAUSE_PER_VOLUME_SECONDS
+
+    queue = WorkQueue("report", report, pause=pause)
     manager = DiskManager(options.host_root, options.state_dir, queue.add, options.node)
     async with Client(access, DISKS) as client:
         statuses = Informer(

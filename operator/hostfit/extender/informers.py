@@ -102,6 +102,10 @@ class ExtenderInformers:
         if (known is None or known.uid != uid) and (body := await self.client.get(kinds.POD, name, namespace)):
             self.pods.remember(body)
 
+    def forget_assumed(self, node: str) -> None:
+        """Puts the node's report, as the API server last gave it, back in the scheduler cache."""
+        self._report_changed(None, self.reports.items.get(node))
+
     def _node_changed(self, old: NodeInfo | None, new: NodeInfo | None) -> None:
         if node := new or old:
             self.register.set_labels(node.name, dict(new.labels) if new else None)

@@ -155,6 +155,16 @@ async def test_refresh_waits_for_a_call_that_starts_after_it_and_skips_the_debou
     assert polled.events == ["stale", "fresh"]
 
 
+async def test_refresh_ends_a_debounce_that_has_begun(start):
+    polled = start(debounce=NEVER)
+    polled.answer(1, 2)
+    await polled.expect(1, [1])
+    polled.poller.wake()
+    await asyncio.sleep(0.01)
+    await asyncio.wait_for(polled.poller.refresh(), 10)
+    assert polled.events == [1, 2]
+
+
 @pytest.mark.parametrize("late_answer", ["late", OSError("late")])
 @pytest.mark.parametrize(("hang_timeout", "events"), [(NEVER, []), (0.01, ["hung"])])
 async def test_cancelling_ends_each_refresh_and_discards_the_call(start, caplog, late_answer, hang_timeout, events):

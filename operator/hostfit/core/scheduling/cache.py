@@ -1,9 +1,12 @@
 """The scheduler cache: each node's last report, with the pods and reservations that the report may not include."""
 
-from collections.abc import Callable, Container, Iterator, Mapping
+from collections.abc import Callable, Container, Iterable, Iterator, Mapping
 from enum import StrEnum, auto
 from typing import NamedTuple
 
+from msgspec.structs import replace
+
+from hostfit.api.disks import VolumeOrder
 from hostfit.core.listeners import notify
 from hostfit.core.scheduling.fit import NodeSnapshot, touches
 from hostfit.core.scheduling.nodes import NodeFacts
@@ -19,7 +22,7 @@ class ReservationKind(StrEnum):
     """Why capacity is kept for an unbound pod, and for how long. A pod has at most one reservation of each kind."""
 
     ASSUMED = auto()
-    """The pod is being bound, or its volume orders are being written.
+    """The pod is being bound.
 
     It lasts from `reserve` until the pod is seen bound, the pod ends, or `release`. A kubelet may already have the pod,
     so it counts as in flight, and its end puts the zones of the other pods in flight in doubt.
@@ -256,6 +259,12 @@ class SchedulerCache:
             elif self._requested_nodes.get((uid, _VOLUME)) == node:
                 del self._requested_nodes[uid, _VOLUME]
             self._apply_requests(uid)
+
+    def assume_orders(self, node: str, orders: Iterable[VolumeOrder]) -> None:
+        """Adds volume orders that are about to be written. They last until the next `set_report`."""
+        if (cached := self.nodes.get(node)) and (report := cached.report):
+            disks = replace(report.disks, orders=(*report.disks.orders, *orders))
+            self.set_report(node, replace(report, disks=disks))
 
     def set_charge(self, node: str, volume: str, charge: VolumeUsage | None) -> None:
         """Records what a PersistentVolume takes of a disk. None means that it is gone."""

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Container, Iterable, Mapping
+from functools import cached_property
 from typing import NamedTuple
 
 from msgspec import Struct
@@ -45,7 +46,7 @@ class VolumeUsage(NamedTuple):
     size: int
 
 
-class NodeDisks(Struct, frozen=True):
+class NodeDisks(Struct, frozen=True, dict=True):
     pools: Mapping[str, PoolType] = {}
     is_current: bool = False
     """Whether a live disks pod has reported on these pools."""
@@ -71,7 +72,7 @@ class NodeDisks(Struct, frozen=True):
         found = (self.volumes.get(name), *self.copies)
         return next((one for one in found if one and (one.disk, one.name) == (disk, name)), None)
 
-    @property
+    @cached_property
     def creations(self) -> dict[str, VolumeOrder]:
         return {order.volume: order for order in self.orders if order.action in CREATING}
 

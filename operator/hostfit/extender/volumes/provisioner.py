@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import itertools
 import logging
 import secrets
 import time
@@ -31,6 +32,9 @@ from hostfit.kube.queue import WorkQueue
 log = logging.getLogger(__name__)
 
 NODES_AT_ONCE = 5
+# More orders would only queue on the node, until they count as stuck.
+MOST_UNANSWERED = 64
+REQUESTS_AT_ONCE = 8
 RECHECK_SECONDS = 2
 # How long a claim waits for its pod's other claims to be selected, or for the node to report.
 RESERVE_TIMEOUT_SECONDS = 10
@@ -127,8 +131,15 @@ class Provisioner:
         if self._informers.why_stale():
             self.queue.add_after(node, RECHECK_SECONDS)
             return
-        await self._follow_orders(node)
-        await self._grow(node)
+        try:
+            await self._follow_orders(node)
+            await self._grow(node)
+        except ApiError as error:
+            if error.status != 409:
+                raise
+            # A busy node wins this race often. Its newer report enqueues it, which the queue's backoff would delay.
+            self.queue.add_after(node, RECHECK_SECONDS)
+            return
         await self._reserve_claims(node)
         await self._warn(node)
         if self._claim_index.selected_on(node) or self._informers.accounts.disks(node).creations:
@@ -167,9 +178,13 @@ class Provisioner:
                 )
             async with self._reporting_errors(node, about_claim(claims[0]), "ProvisioningFailed"):
                 await hand_back(informers, self._score_cache, claims, node, cause)
-        for claim, volume in steps.to_publish:
-            async with self._reporting_errors(node, about_claim(claim), "ProvisioningFailed"):
+        slots = asyncio.Semaphore(REQUESTS_AT_ONCE)
+
+        async def publish(claim: Claim, volume: Volume) -> None:
+            async with slots, self._reporting_errors(node, about_claim(claim), "ProvisioningFailed"):
                 await self._publish(claim, volume, node)
+
+        await asyncio.gather(*itertools.starmap(publish, steps.to_publish))
         for wiped in steps.wiped:
             async with self._reporting_errors(node, _about_volume(wiped), "VolumeFailedDelete"):
                 await informers.client.delete(kinds.VOLUME, wiped.metadata.name, wiped.metadata.uid)
@@ -276,44 +291,67 @@ class Provisioner:
             )
 
     async def _reserve_claims(self, node: str) -> None:
-        claim_index, waiting = self._claim_index, {}
-        for key in [claim.metadata.key for claim in claim_index.selected_on(node)]:
-            claim = claim_index.claims.get(key)
-            if not (claim and claim.selected_node == node and any(claim_index.unserved_among([claim]))):
-                continue
-            async with self._reporting_errors(node, about_claim(claim), "ProvisioningFailed"):
-                pod, claims = reserved_together(claim, node, claim_index)
-                obstacle = await self._reserve(node, pod, claims)
-                if obstacle is None:
+        """Claims that arrive together are reserved in one write."""
+        version, claim_index = self._informers.reports.version_of(node), self._claim_index
+        disks = self._informers.accounts.disks(node)
+        room = MOST_UNANSWERED - sum(
+            one.action is Action.CREATE and one.id not in disks.results for one in disks.orders
+        )
+        reserved: list[Claim] = []
+        refused: dict[str, tuple[list[Claim], Obstacle]] = {}
+        errors: list[tuple[Claim, Exception]] = []
+        try:
+            for claim in claim_index.selected_on(node):
+                if len(reserved) >= room or claim.volume in refused or not any(claim_index.unserved_among([claim])):
                     continue
-                since = waiting[claim.volume] = self._waiting_since.get(node, {}).get(claim.volume, time.monotonic())
-                if obstacle.block is not ObstacleKind.UNSETTLED or time.monotonic() > since + RESERVE_TIMEOUT_SECONDS:
-                    del waiting[claim.volume]
-                    selected = [one for one in claims if one.selected_node]
-                    await hand_back(self._informers, self._score_cache, selected, node, str(obstacle))
-        self._waiting_since.pop(node, None)
-        if waiting:
-            self._waiting_since[node] = waiting
+                try:
+                    pod, claims = reserved_together(claim, node, claim_index)
+                    if obstacle := self._assume(node, pod, claims):
+                        refused |= {one.volume: (claims, obstacle) for one in claims if one.selected_node == node}
+                    else:
+                        reserved.append(claim)
+                except Exception as error:
+                    errors.append((claim, error))
+            if reserved:
+                async with self._reporting_errors(node, about_claim(reserved[0]), "ProvisioningFailed"):
+                    await self._write(node, version, self._orders(node))
+        finally:
+            if reserved:
+                with self._own_change(node):
+                    self._informers.forget_assumed(node)
+        for claim, cause in errors:
+            async with self._reporting_errors(node, about_claim(claim), "ProvisioningFailed"):
+                raise cause
+        if not reserved or self._informers.reports.version_of(node) != version:
+            await self._hand_back_or_wait(node, refused)
 
-    async def _reserve(self, node: str, pod: PodFacts | None, claims: Sequence[Claim]) -> Obstacle | None:
+    def _assume(self, node: str, pod: PodFacts | None, claims: Sequence[Claim]) -> Obstacle | None:
+        """Adds the orders to the cached report, so that neither the next claim nor a bind takes their capacity.
+
+        If a newer report replaces that one meanwhile, their write fails too.
+        """
         if any(claim.selected_node != node for claim in claims):
             return Obstacle(ObstacleKind.UNSETTLED, "not all claims of its pod have selected this node")
         avoid = {disk for volume, disk in self._failed_clones if any(claim.volume == volume for claim in claims)}
-        cache, orders = self._informers.accounts, reserve(node, pod, claims, self._claim_index, int(time.time()), avoid)
+        orders = reserve(node, pod, claims, self._claim_index, int(time.time()), avoid)
         if isinstance(orders, Obstacle):
             return orders
-        # Until the written orders give the pod a VOLUME reservation, a bind could take its CPUs.
-        assumes = pod is not None and cache.reserved_on(pod.uid) is None
-        if pod and assumes:
-            with self._own_change(node):
-                cache.reserve(pod, node)
-        try:
-            await self._write(node, self._informers.reports.version_of(node), [*self._orders(node), *orders])
-        finally:
-            if pod and assumes:
-                with self._own_change(node):
-                    cache.release(pod.uid)
+        with self._own_change(node):
+            self._informers.accounts.assume_orders(node, orders)
         return None
+
+    async def _hand_back_or_wait(self, node: str, refused: dict[str, tuple[list[Claim], Obstacle]]) -> None:
+        before, waiting = self._waiting_since.pop(node, {}), {}
+        for name, (claims, obstacle) in refused.items():
+            since = before.get(name, time.monotonic())
+            if obstacle.block is ObstacleKind.UNSETTLED and time.monotonic() <= since + RESERVE_TIMEOUT_SECONDS:
+                waiting[name] = since
+                continue
+            async with self._reporting_errors(node, about_claim(claims[0]), "ProvisioningFailed"):
+                selected = [one for one in claims if one.selected_node]
+                await hand_back(self._informers, self._score_cache, selected, node, str(obstacle))
+        if waiting:
+            self._waiting_since[node] = waiting
 
 
 def _is_new_undo(order: VolumeOrder) -> bool:
