@@ -4,12 +4,15 @@ import pytest
 
 from tests.e2e.burst_kit import guests, needy, offer_gadgets, target
 from tests.e2e.claims_kit import (
+    ask_for,
     claim,
+    clone,
     discard,
     no_volumes_after,  # noqa: F401
     offer,
     user,
     volume_of,
+    wait_capacity,
     wait_nothing_left,
 )
 from tests.e2e.kit import device, pod
@@ -119,6 +122,8 @@ def fill_volumes(kit):
     # The lab cannot mount a logical volume, so this one is only made and deleted.
     lab.apply(claim("logical", "8Mi", "thick"), user("logical", "logical"))
     volume_of(lab, "logical")
+    # The release refuses this.
+    ask_for(lab, "directory", "12Mi")
 
 
 def lives(cluster):
@@ -163,11 +168,16 @@ def test_devices_volumes_and_remote_pods_of_the_release_survive_the_upgrade(lab,
         wait_for(f"{name} to find its device", lambda name=name, numbers=numbers: lab.logs(name).split() == [numbers])
 
     assert kit.exec("writer", READ_BACK) == DATA
+    wait_capacity(lab, "directory", "12Mi")
+    ask_for(lab, "logical", "12Mi")
+    wait_for("its logical volume to grow", lambda: volume_of(lab, "logical")["spec"]["capacity"]["storage"] == "12Mi")
     lab.delete("Pod", "writer")
+    lab.apply(clone("copy", "12Mi", "directory"))
+    assert kit.run(user("copy", "copy", script="cat /copy/file")) == "directory\n"
     assert kit.run(volumes_user("reader", READ_BACK)) == DATA
 
     paths = {name: volume_of(lab, name)["spec"]["local"]["path"] for name in (*FILESYSTEMS, "block")}
-    discard(lab, "reader", "logical", *paths)
+    discard(lab, "reader", "logical", "copy", *paths)
     wait_nothing_left(kit, NODE)
     node = lab.node(NODE)
     node.sh(f"test ! -e {paths['directory']}; test ! -e {paths['mountpoint']}")
