@@ -123,6 +123,10 @@ def test_a_disk_is_emptied_with_a_clone_as_the_guide_says(lab, kit):
     answer = kit.hostfit("explain", "-f", "-", text=json.dumps(elsewhere), check=False).stdout
     assert "can only be made on its node, node-1" in answer
 
+    lab.apply(clone("huge", "2Gi", "data-db-0", "fast"), user("huge", "huge"))
+    wait_for("the doctor", lambda: "its source is on node-1, where" in kit.hostfit("doctor", check=False).stdout)
+    discard(lab, "huge")
+
     # The waiting clone outlasts its scheduler.
     kit.restart_all("scheduler")
     lab.kubectl("scale", "statefulset/db", "--replicas=0")

@@ -164,6 +164,9 @@ def _claims(facts: ClusterFacts, claim_index: ClaimIndex) -> Iterator[Diagnosis]
         if node:
             found = fit(claim_index.accounts.outlook(node), NO_DEMAND, [need])
             return f"its pod is on {node}, where {found}" if isinstance(found, Obstacle) else None
+        if need.source:
+            found = fit(claim_index.accounts.outlook(need.source.node), NO_DEMAND, [need])
+            return f"its source is on {need.source.node}, where {found}" if isinstance(found, Obstacle) else None
         fits = (fit(claim_index.accounts.outlook(one.name), NO_DEMAND, [need]) for one in statuses)
         is_hopeless = all(isinstance(found, Obstacle) for found in fits)
         return f"no node has room for it in the pool {need.pool}" if is_hopeless else None
