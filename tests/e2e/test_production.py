@@ -10,6 +10,8 @@ import urllib.parse
 import pytest
 import yaml
 
+from hostfit.api.disks import Disk, Storage, ThinPoolUsage, Volume
+from hostfit.disks.metrics import disk_metrics
 from tests.e2e.kit import API, Kit, device, pod, policy
 from tests.e2e.monitoring_kit import scrape, total
 from tests.e2e.storage_kit import MI, mount_tmpfs, pool, wait_disk
@@ -148,6 +150,16 @@ def test_each_container_runs_with_no_more_than_it_needs(lab, kit):
     assert seen == {"operator", "agent", "disks", "extender", "kube-scheduler"}
 
 
+def usage_samples():
+    """The lab has no thin pool, and test_volume_changes.py waits for a real volume's figures."""
+    thin_pool = ThinPoolUsage(name="t", data_percent=1, metadata_percent=1)
+    disk = Disk(pool="p", type="LVM", path="g", healthy=True, used=1, thin_pool=thin_pool)
+    volume = Volume(name="v", disk="d", path="", size=1, used=1, claim="a/b")
+    metrics = disk_metrics(Storage(pod_uid="", pools_digest="", disks=[disk], volumes=[volume]))
+    wanted = (metric for metric in metrics if "_used_" in metric.name or metric.name == "hostfit_volume_size_bytes")
+    return [sample._replace(labels=sample.labels | {"node": OWN}) for metric in wanted for sample in metric.samples]
+
+
 @pytest.mark.main_path
 def test_the_pods_export_what_the_alerts_and_the_dashboard_ask_for(lab, kit):
     spec = {"kubeconfigSecret": {"name": "absent"}, "namespaces": ["default"]}
@@ -183,7 +195,7 @@ def test_the_pods_export_what_the_alerts_and_the_dashboard_ask_for(lab, kit):
         assert total(samples, "hostfit_resources", kind="HostPathDevice", condition="Ready", status="True") == operators
         return samples
 
-    samples = wait_for("the metrics", exported, 15, interval=0.3)
+    samples = wait_for("the metrics", exported, 15, interval=0.3) + usage_samples()
     assert [fault for query, labels in queries() for fault in faults(query, labels, samples)] == []
 
 
