@@ -73,6 +73,8 @@ def soak(kit, seed, seconds):
     early = wait_for("all our processes", lambda: checks.memory(kit), 120, ignore=(LabError, OSError))
     churn(workload, seconds * MEASURING, *gentle)
     late = checks.memory(kit)
+    if died := sorted(name for name, _ in early.keys() - late.keys()):
+        say(f"These died by themselves: {', '.join(died)}\n{pod_logs(kit.lab)}")
     drain(workload)
     began, counts = time.monotonic(), workload.counts
     checks.wait_converged(kit)
@@ -88,7 +90,7 @@ def soak(kit, seed, seconds):
         raise LabError("Nothing ran, so the soak shows nothing.")
     for name in NEVER:
         yield Row(name[0].upper() + name[1:], "times", AtMost(0), counts[name])
-    yield Row("Processes that died by themselves", "times", AtMost(0), len(early.keys() - late.keys()))
+    yield Row("Processes that died by themselves", "times", AtMost(0), len(died))
     for container in sorted({name for name, _ in early}):
         growth = [late[key] - early[key] for key in early.keys() & late.keys() if key[0] == container]
         yield Row(f"Memory growth: {container}", "MiB", AtMost(MOST_GROWTH_MIB), max(growth, default=0))

@@ -9,6 +9,7 @@ from kubernetes.utils import parse_quantity
 from tests.e2e.claims_kit import ask_for, claim, clone, user
 from tests.e2e.dra_kit import claiming
 from tests.e2e.kit import pod
+from tests.lab.install import pod_logs
 from tests.lab.shell import say, wait_for
 from tests.soak import resources
 from tests.soak.accidents import Accidents
@@ -232,6 +233,8 @@ class Workload:
         if outcome:
             self.counts[outcome] += 1
             say(f"{item['metadata']['name']} on {item['spec']['nodeName']}: {outcome}. {status.get('message', '')}")
+        if outcome == REJECTED:
+            say(f"It was judged at {status['startTime']}.\n{pod_logs(self.lab)}")
         if api := item["metadata"].get("labels", {}).get("api"):
             self.counts[f"radios held through {api}"] += status["phase"] == "Succeeded"
         self.counts["pods that ran to their end"] += status["phase"] == "Succeeded"
