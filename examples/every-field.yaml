@@ -89,3 +89,6 @@ spec:
   priority: 5
   burstAfter: 30s
   onUnreachable: {action: Fail, after: 10m}
+  serviceAccounts:
+    - {namespace: media, name: encoder, remoteName: guest-encoder}
+  podNetwork: Shared

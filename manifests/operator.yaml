@@ -69,6 +69,8 @@ spec:
           ports:
             - {name: http, containerPort: 8080}
             - {name: grpc, containerPort: 9090}
+            # The leader listens here while there is a ClusterTarget.
+            - {name: kubelet, containerPort: 10250}
           readinessProbe:
             httpGet: {path: /readyz, port: http}
             periodSeconds: 2

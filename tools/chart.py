@@ -11,7 +11,7 @@ from hostfit.api.base import Json
 from hostfit.api.version import format_release
 from hostfit.api.yaml_text import to_documents
 from hostfit.cli.manifests import bundle
-from hostfit.cli.manifests.command import IMAGE_PATTERN
+from hostfit.cli.manifests.command import IMAGE_PATTERN, SIGNER_PATTERN
 from hostfit.core.releases import OLDEST_SUPPORTED
 
 HEADER = "# Generated from manifests/ by `make generate`. Do not edit.\n"
@@ -121,6 +121,16 @@ def _values(deployment: Json) -> Json:
             False,
             "Adds the RBAC permissions for sending pods to other clusters, which include reading all Secrets.",
             {"type": "boolean"},
+        ),
+        "logsRoute": Value(
+            True,
+            "Serves remote pods' logs at the operator's /logs without checking pods/log. kubectl does not need it.",
+            {"type": "boolean"},
+        ),
+        "servingSigner": Value(
+            "",
+            f"The signer of the virtual nodes' certificate, or none. Empty means {names.KUBELET_SIGNER}.",
+            _text(f"({SIGNER_PATTERN})?"),
         ),
         "nodesProxy": Value(
             False,

@@ -37,5 +37,9 @@ logFormat: json
 logLevel: info
 # Adds the RBAC permissions for sending pods to other clusters, which include reading all Secrets.
 multicluster: false
+# Serves remote pods' logs at the operator's /logs without checking pods/log. kubectl does not need it.
+logsRoute: true
+# The signer of the virtual nodes' certificate, or none. Empty means kubernetes.io/kubelet-serving.
+servingSigner: ''
 # Lets the agent get nodes/proxy, for kubelets before 1.33. That equals root on every node.
 nodesProxy: false

@@ -1,5 +1,7 @@
 """Builders and waits for the tests of other clusters."""
 
+import subprocess
+
 from tests.e2e.kit import API, device, pod
 from tests.lab.api import has_condition
 from tests.lab.shell import wait_for
@@ -12,6 +14,13 @@ OURS = "hostfit.io/source"
 def target(name="east", **spec):
     spec = {"kubeconfigSecret": {"name": name}, "namespaces": ["default"], "burstAfter": "0s", **spec}
     return {"apiVersion": API, "kind": "ClusterTarget", "metadata": {"name": name}, "spec": spec}
+
+
+def keep(kit, kind, name, namespace="default", **body):
+    kit.later(kit.lab.delete, kind, name, namespace)
+    return kit.lab.apply(
+        {"apiVersion": "v1", "kind": kind, "metadata": {"name": name, "namespace": namespace}, **body}
+    )[0]
 
 
 def offer_gadgets(kit, shares=10):
@@ -64,6 +73,16 @@ def wait_refusal(kit, item, *texts):
         return True
 
     wait_for(f"a refusal with {texts}", reached, 30)
+
+
+def popen_kubectl(kit, *arguments, **options):
+    """A kubectl that keeps running, and is killed after the test."""
+    pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
+    command = [kit.lab.kubectl_program, f"--kubeconfig={kit.lab.kubeconfig}", *arguments]
+    process = subprocess.Popen(command, **pipes | options)
+    kit.later(process.__exit__, None, None, None)
+    kit.later(process.kill)
+    return process
 
 
 def limits_of(item):

@@ -13,6 +13,7 @@ from tests.e2e.burst_kit import (
     copies,
     guests,
     job,
+    keep,
     labelled,
     limits_of,
     needy,
@@ -32,13 +33,6 @@ from tests.lab.paths import CHECKOUT
 from tests.lab.shell import wait_for
 
 pytestmark = pytest.mark.made_up_hardware
-
-
-def keep(kit, kind, name, namespace="default", **body):
-    kit.later(kit.lab.delete, kind, name, namespace)
-    return kit.lab.apply(
-        {"apiVersion": "v1", "kind": kind, "metadata": {"name": name, "namespace": namespace}, **body}
-    )[0]
 
 
 @pytest.mark.main_path

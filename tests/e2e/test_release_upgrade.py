@@ -19,7 +19,7 @@ from tests.e2e.kit import device, pod
 from tests.e2e.scheduling import wait_refused
 from tests.e2e.storage_kit import attach_loop, lvm, make_volume_group, mount_ext4, mount_tmpfs, pool
 from tests.lab import build, kubernetes, release
-from tests.lab.api import has_condition
+from tests.lab.api import ApiError, has_condition
 from tests.lab.install import NAMESPACE, POD_SELECTOR
 from tests.lab.shell import wait_for
 
@@ -81,8 +81,9 @@ def install_release(*kits):
         kit.keep_agents()
 
 
-def upgrade(kit):
-    kit.lab.kubectl("apply", "--server-side", "--force-conflicts", "-f", "-", stdin=kit.hostfit("manifests").stdout)
+def upgrade(kit, *flags):
+    manifests = kit.hostfit("manifests", *flags).stdout
+    kit.lab.kubectl("apply", "--server-side", "--force-conflicts", "-f", "-", stdin=manifests)
 
 
 def hold_devices(kit):
@@ -144,16 +145,22 @@ def test_devices_volumes_and_remote_pods_of_the_release_survive_the_upgrade(lab,
     fill_volumes(kit)
     here, yonder = lives(lab), lives(east)
     assert (len(here), len(yonder)) == (len(DEVICES) + 2, 1)
+    assert kit.hostfit("logs", "far").stdout == "far\n"
 
     # After the first round the two clusters have different versions.
     for number, upgraded in enumerate((kit, there)):
-        upgrade(upgraded)
+        upgrade(upgraded, *(["--no-logs-route"] if upgraded is kit else []))
         wait_image(upgraded, build.IMAGE)
         kit.start(needy(f"later-{number}"))
         lab.delete("Pod", f"later-{number}")
         wait_for("that pod to go there", lambda: len(guests(east)) == 1)
         assert (lives(lab), lives(east)) == (here, yonder)
-    assert kit.hostfit("logs", "far").stdout == "far\n"
+    assert kit.hostfit("logs", "far").stdout == lab.logs("far") == kit.exec("far", "hostname") == "far\n"
+    with pytest.raises(ApiError, match="403: this route is closed"):
+        lab.request("GET", f"/api/v1/namespaces/{NAMESPACE}/services/hostfit-operator:http/proxy/logs/default/far")
+    lab.kubectl("annotate", "pod", "far", "edited=yes")
+    wait_for("the edit", lambda: "edited" in guests(east, "far")[0]["metadata"]["annotations"], 10)
+    assert not kit.events(lab.get("Pod", "far"), "EditNotFollowed")
     lab.delete("Pod", "far")
     wait_for("the remote pod to go", lambda: not guests(east))
 

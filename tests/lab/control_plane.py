@@ -77,9 +77,9 @@ class ControlPlane(Client):
     def stop_api_server(self):
         self.host.stop("kube-apiserver")
 
-    def restart_controller_manager(self):
+    def restart_controller_manager(self, *flags):
         self.host.stop("kube-controller-manager")
-        self.host.start("kube-controller-manager", self._controller_manager())
+        self.host.start("kube-controller-manager", [*self._controller_manager(), *flags])
 
     def _boot(self):
         with socket.create_server(("127.0.0.1", 0), backlog=1024) as listener:
@@ -143,6 +143,8 @@ class ControlPlane(Client):
             "--use-service-account-credentials",
             f"--service-account-private-key-file={self.authority.folder}/service-accounts.key",
             f"--root-ca-file={self.authority.certificate}",
+            f"--cluster-signing-cert-file={self.authority.certificate}",
+            f"--cluster-signing-key-file={self.authority.folder}/ca.key",
             f"--flex-volume-plugin-dir={self.host.folder}/volume-plugins",
             "--node-monitor-period=1s",
             "--node-monitor-grace-period=20s",

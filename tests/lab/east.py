@@ -1,15 +1,16 @@
-"""A second cluster, and a cable to it from the first that a test can cut."""
+"""A second cluster, and a cable to it from the first that a test can cut. The first can reach its pods."""
 
 import sys
 
-from tests.lab.control_plane import LINK_ADDRESSES, LINK_NETWORK
+from tests.lab.control_plane import LINK_ADDRESSES, LINK_NETWORK, POD_NETWORK
 from tests.lab.install import NAMESPACE
 from tests.lab.namespace_lab import NamespaceLab
 from tests.lab.paths import CHECKOUT, INTERFACE
 from tests.lab.shell import run, say, step, write
 
 COMPONENT = CHECKOUT / "manifests/components/multicluster"
-# Both clusters number their nodes and pods alike, so an answer could not find its way back.
+EAST_PODS = f"{POD_NETWORK}.128.0/17"
+# Both clusters have the same network of nodes, so an answer could not find its way back.
 _MASQUERADE = """
 table ip link {
     chain out { type nat hook postrouting priority srcnat; oifname "between" masquerade; }
@@ -19,6 +20,7 @@ table ip link {
 
 class East(NamespaceLab):
     default_nodes = ("east-1", "east-2")
+    first_node_number = 129  # so that its pods are in EAST_PODS
 
     def __init__(self, home):
         super().__init__("east")
@@ -42,7 +44,7 @@ class East(NamespaceLab):
         self.home.kubectl("delete", "--ignore-not-found", "-k", COMPONENT)
         self.home.delete("Secret", "east", NAMESPACE)
 
-    def invite(self, name, *namespaces, address=LINK_ADDRESSES[0], flags=()):
+    def invite(self, name, *namespaces, address=LINK_ADDRESSES[0], flags=("--exec", "--port-forward")):
         """Makes an account here, and puts its kubeconfig into the first cluster's Secret of that name."""
         command = [sys.executable, "-m", "hostfit", "target-account", f"for-{name}", f"--kubeconfig={self.kubeconfig}"]
         command += [f"--server=https://{address}:6443", *(f"--namespace={one}" for one in namespaces), *flags]
@@ -64,6 +66,7 @@ class East(NamespaceLab):
                 f"link add name between type veth peer name between netns {self.host.pid}",
                 f"address add {LINK_NETWORK}.1/24 dev between",
                 "link set dev between up",
+                f"route replace {EAST_PODS} via {LINK_ADDRESSES[0]}",
             )
             self.host.ip(
                 *(f"address add {address}/24 dev between" for address in LINK_ADDRESSES), "link set dev between up"

@@ -32,6 +32,7 @@ PATH={path} exec nsenter --target="$pid" {namespaces} -- "$@"
 class NamespaceLab(ControlPlane):
     made_up_hardware = True
     default_nodes = DEFAULT_NODES
+    first_node_number = 1
 
     def __init__(self, name="main"):
         super().__init__(name)
@@ -138,7 +139,7 @@ class NamespaceLab(ControlPlane):
         if node.folder.exists():
             raise LabError(f"The lab already has a node {name}.")
         taken = {other.number for other in self.nodes()}
-        number = next(number for number in itertools.count(1) if number not in taken)
+        number = next(number for number in itertools.count(self.first_node_number) if number not in taken)
         node.create(number, spec or NodeSpec(), labels or {}, taints or [])
         return node
 

@@ -122,10 +122,56 @@ spec:
                       rule: "type(self) == string && self.matches('^(0|(([0-9]+[.]?[0-9]*|[.][0-9]+)(ns|us|\xB5s|\u03BC\
                         s|ms|s|m|h))+)$')"
                 type: object
+              podNetwork:
+                default: Separate
+                description: Shared says that this cluster can reach the target's pod IPs, and uses none of them itself.
+                  A pod then shows its IP here, so that Services here send it traffic.
+                enum:
+                - Separate
+                - Shared
+                type: string
               priority:
                 default: 0
                 description: When several targets can run a pod, the one with the highest priority gets it.
                 type: integer
+              serviceAccounts:
+                description: The ServiceAccounts that pods keep in the target. Any other pod runs there as `default`.
+                  A change applies to the pods that are sent after it.
+                items:
+                  description: A ServiceAccount in this cluster, and the one that its pods get in the target.
+                  properties:
+                    name:
+                      description: The ServiceAccount's name in this cluster.
+                      maxLength: 253
+                      type: string
+                      x-kubernetes-validations:
+                      - message: write the name of a ServiceAccount
+                        rule: self.matches('^[a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*$')
+                    namespace:
+                      description: The namespace of both ServiceAccounts.
+                      maxLength: 63
+                      type: string
+                      x-kubernetes-validations:
+                      - message: write a namespace's exact name, without wildcards, in lower-case letters, digits and
+                          '-', such as home
+                        rule: self.matches('^[a-z0-9]([-a-z0-9]*[a-z0-9])?$')
+                    remoteName:
+                      description: Its name in the target, where it must exist. If omitted, the name is the same.
+                      maxLength: 253
+                      type: string
+                      x-kubernetes-validations:
+                      - message: write the name of a ServiceAccount
+                        rule: self.matches('^[a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*$')
+                  required:
+                  - namespace
+                  - name
+                  type: object
+                maxItems: 256
+                type: array
+                x-kubernetes-list-map-keys:
+                - namespace
+                - name
+                x-kubernetes-list-type: map
             required:
             - kubeconfigSecret
             - namespaces

@@ -74,6 +74,8 @@ spec:
           name: http
         - containerPort: 9090
           name: grpc
+        - containerPort: 10250
+          name: kubelet
         readinessProbe:
           httpGet:
             path: /readyz

@@ -20,7 +20,29 @@ rules:
   - apiGroups: [""]
     resources: [nodes]
     verbs: [create, delete]
-  # To relay a remote pod's log, the operator reads the pod's ClusterTarget.
+  # The Events of a remote pod are copied to its pod here, and their counts are kept up to date.
+  - apiGroups: [""]
+    resources: [events]
+    verbs: [get, patch]
+  # The virtual nodes check each caller of kubectl logs and exec, as a kubelet does.
+  - apiGroups: [authentication.k8s.io]
+    resources: [tokenreviews]
+    verbs: [create]
+  - apiGroups: [authorization.k8s.io]
+    resources: [subjectaccessreviews]
+    verbs: [create]
+  # The operator requests their serving certificate, and approves that request. The second signer is that of Amazon EKS.
+  - apiGroups: [certificates.k8s.io]
+    resources: [certificatesigningrequests]
+    verbs: [create, get]
+  - apiGroups: [certificates.k8s.io]
+    resources: [certificatesigningrequests/approval]
+    verbs: [update]
+  - apiGroups: [certificates.k8s.io]
+    resources: [signers]
+    resourceNames: [kubernetes.io/kubelet-serving, beta.eks.amazonaws.com/app-serving]
+    verbs: [approve]
+  # For its route /logs, the operator reads the pod's ClusterTarget.
   - apiGroups: [hostfit.io]
     resources: [clustertargets]
     verbs: [get]

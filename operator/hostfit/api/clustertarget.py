@@ -37,6 +37,22 @@ class OnUnreachable(Model):
     """How long an outage must last before the action is taken."""
 
 
+_AccountName = Annotated[
+    str, checked((f"self.matches('^{_LABEL}([.]{_LABEL})*$')", "write the name of a ServiceAccount"), maxLength=253)
+]
+
+
+class AccountMapping(Model):
+    """A ServiceAccount in this cluster, and the one that its pods get in the target."""
+
+    namespace: NamespaceName
+    """The namespace of both ServiceAccounts."""
+    name: _AccountName
+    """The ServiceAccount's name in this cluster."""
+    remote_name: _AccountName | None = None
+    """Its name in the target, where it must exist. If omitted, the name is the same."""
+
+
 class ClusterTargetSpec(Model):
     """How to reach the target cluster, and which pods may be sent to it."""
 
@@ -54,6 +70,19 @@ class ClusterTargetSpec(Model):
     burst_after: Duration = "10s"
     """How long a pod must be unschedulable in this cluster before it is offered to the target."""
     on_unreachable: OnUnreachable | None = None
+    service_accounts: Annotated[
+        tuple[AccountMapping, ...] | None,
+        checked(maxItems=256, **{"x-kubernetes-list-type": "map", "x-kubernetes-list-map-keys": ["namespace", "name"]}),
+    ] = None
+    """The ServiceAccounts that pods keep in the target. Any other pod runs there as `default`.
+
+    A change applies to the pods that are sent after it.
+    """
+    pod_network: Literal["Separate", "Shared"] = "Separate"
+    """Shared says that this cluster can reach the target's pod IPs, and uses none of them itself.
+
+    A pod then shows its IP here, so that Services here send it traffic.
+    """
 
 
 class ClusterTargetStatus(Status):

@@ -50,6 +50,13 @@ REMOTE_NAMESPACE = f"{GROUP}/remote-namespace"
 REMOTE_POD = f"{GROUP}/remote-pod"
 REMOTE_UID = f"{GROUP}/remote-uid"
 REMOTE_NODE = f"{GROUP}/remote-node"
+KUBELET_PORT = 10250
+"""Firewalls that let an API server reach kubelets let it reach this port."""
+KUBELET_SIGNER = "kubernetes.io/kubelet-serving"
+LOGS_ROUTE_VARIABLE = "HOSTFIT_LOGS_ROUTE"
+STREAMS_UNAVAILABLE = "StreamsUnavailable"
+CERTIFICATE_NOT_ISSUED = "CertificateNotIssued"
+EVENTS_NOT_COPIED = "EventsNotCopied"
 
 # In the cluster that takes the pod.
 SOURCE_LABEL = f"{GROUP}/source"

@@ -1,4 +1,4 @@
-"""The views of Deployments, DaemonSets and Events that show why a pod is not created or does not start."""
+"""The views of Deployments, DaemonSets and Events that `doctor` reads."""
 
 import msgspec
 
@@ -18,11 +18,35 @@ class WorkloadStatus(View, frozen=True):
     current_number_scheduled: int = 0
 
 
+class Variable(View, frozen=True):
+    name: str = ""
+    value: str = ""
+
+
+class TemplateContainer(View, frozen=True):
+    name: str = ""
+    args: tuple[str, ...] = ()
+    env: tuple[Variable, ...] = ()
+
+
+class TemplateSpec(View, frozen=True):
+    containers: tuple[TemplateContainer, ...] = ()
+
+
+class Template(View, frozen=True):
+    spec: TemplateSpec = TemplateSpec()
+
+
+class DeployedSpec(View, frozen=True):
+    template: Template = Template()
+
+
 class WorkloadView(View, frozen=True):
     """A Deployment or a DaemonSet."""
 
     metadata: Meta = Meta()
     status: WorkloadStatus = WorkloadStatus()
+    spec: DeployedSpec = DeployedSpec()
 
     @property
     def lacks_nodes(self) -> bool:

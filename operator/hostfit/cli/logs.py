@@ -45,19 +45,33 @@ def logs(
         pod = parse(body)
         default = annotation(pod, "kubectl.kubernetes.io/default-container") or pod["spec"]["containers"][0]["name"]
         params["container"] = container or default
-        path, target = kinds.POD.path(name, where, "log"), annotation(pod, names.TARGET)
-        if target:
-            path = f"{kinds.SERVICE.path(f'{names.OPERATOR}:http', names.NAMESPACE, 'proxy')}/logs/{where}/{name}"
-            params["uid"] = annotation(pod, names.REMOTE_UID)
+        target = annotation(pod, names.TARGET)
         try:
-            async with client.open("GET", path, params=params, seconds=None) as log:
-                async for chunk in log.content.iter_any():
-                    _print(chunk)
+            await print_log(client, kinds.POD.path(name, where, "log"))
         except ApiError as error:
             if not target:
                 raise
+            # The API server answers 500 if it cannot reach the virtual node, as under an operator of the first release.
+            if error.status == 500:
+                operator = kinds.SERVICE.path(f"{names.OPERATOR}:http", names.NAMESPACE, "proxy")
+                if await print_if_served(client, f"{operator}/logs/{where}/{name}", annotation(pod, names.REMOTE_UID)):
+                    return
             there = f"{where}/{annotation(pod, names.REMOTE_POD)}"
             raise HostfitError(f"cannot read the log of {there} in {target}: {error.message}") from error
+
+    async def print_log(client: Client, path: str, **more: str) -> None:
+        async with client.open("GET", path, params=params | more, seconds=None) as log:
+            async for chunk in log.content.iter_any():
+                _print(chunk)
+
+    async def print_if_served(client: Client, path: str, uid: str) -> bool:
+        try:
+            await print_log(client, path, uid=uid)
+        except ApiError as error:
+            if error.status != 403:
+                raise HostfitError(f"cannot read the log of {name} through the operator: {error.message}") from error
+            return False
+        return True
 
     with_cluster(kubeconfig, context, copy)
 

@@ -45,6 +45,12 @@ def operator(
         int,
         Option(envvar="HOSTFIT_REPLICAS", min=1, max=names.MAX_REPLICAS, help="The number of the scheduler's pods."),
     ] = names.REPLICAS,
+    logs_route: Annotated[
+        bool, Option(envvar=names.LOGS_ROUTE_VARIABLE, help="Serve /logs, which does not check the right to pods/log.")
+    ] = True,
+    serving_signer: Annotated[
+        str, Option(envvar="HOSTFIT_SERVING_SIGNER", help="The signer of the virtual nodes' certificate, or none.")
+    ] = names.KUBELET_SIGNER,
 ) -> None:
     """Run the operator."""
     start_logging(log_level, log_format)
@@ -69,6 +75,8 @@ def operator(
         log_level=log_level.value,
         log_format=log_format.value,
         replicas=replicas,
+        logs_route=logs_route,
+        serving_signer=serving_signer,
     )
     run_process(partial(run, find_access(kubeconfig, context), options))
 

@@ -24,6 +24,12 @@ def target_account(
             help="Do not grant reading all Nodes, Pods and DRA objects. A TopologyPolicy must then exist here.",
         ),
     ] = False,
+    may_exec: Annotated[
+        bool, Option("--exec", help="Also grant exec, attach and cp. That applies to every pod of the namespaces.")
+    ] = False,
+    may_forward_ports: Annotated[
+        bool, Option("--port-forward", help="Also grant port forwarding. That applies to every pod of the namespaces.")
+    ] = False,
     kubeconfig: Kubeconfig = None,
     context: Context = None,
 ) -> None:
@@ -36,7 +42,7 @@ def target_account(
     from hostfit.api import kinds, names
     from hostfit.api.yaml_text import to_yaml
     from hostfit.cli.support.cluster import with_cluster
-    from hostfit.core.remote.permissions import ACCOUNTS_NAMESPACE, account_objects
+    from hostfit.core.remote.permissions import ACCOUNTS_NAMESPACE, TO_EXEC, TO_FORWARD_PORTS, account_objects
     from hostfit.kube.client import Client
 
     for text in (name, *namespaces):
@@ -51,7 +57,8 @@ def target_account(
         for namespace in namespaces:
             if not await client.get(kinds.NAMESPACE, namespace):
                 raise HostfitError(f"{client.access.server} has no namespace {namespace}: create it first")
-        for kind, manifest in account_objects(name, namespaces, judges_nodes=not hostfit_only):
+        extra = (*(TO_EXEC if may_exec else ()), *(TO_FORWARD_PORTS if may_forward_ports else ()))
+        for kind, manifest in account_objects(name, namespaces, judges_nodes=not hostfit_only, extra=extra):
             await client.apply(kind, manifest)
         for kind in (kinds.ROLE_BINDING, kinds.ROLE):
             for body in await client.list(kind, None, labelSelector=f"{names.ACCOUNT_LABEL}={name}"):

@@ -31,6 +31,8 @@ class OperatorOptions:
     """The IPv4 address that both ports listen on. Default: every address."""
     replicas: int = names.REPLICAS
     """The number of the scheduler's pods."""
+    logs_route: bool = True
+    serving_signer: str = names.KUBELET_SIGNER
 
     @property
     def log_variables(self) -> list[Json]:

@@ -18,7 +18,7 @@ from hostfit.kube.access import Access
 from hostfit.kube.client import Client
 from hostfit.kube.errors import ApiError
 from hostfit.kube.leader_election import LeaderElection
-from hostfit.multicluster.logs import LOGS_PATH, LogRelay
+from hostfit.multicluster.logs import LOGS_PATH, LogRelay, closed_route
 from hostfit.observability.metrics import cluster_registry, metrics_route
 from hostfit.observability.probes import dead_watches, probe_app, serving
 
@@ -113,7 +113,9 @@ class Replica:
         metrics = cluster_registry(client, operator.informers, partial(operator_metrics, operator, election))
         routes.router.add_get("/metrics", metrics_route(metrics))
         routes.router.add_get("/cluster/status", status.over_http)
-        routes.router.add_get(LOGS_PATH, LogRelay(client, options.namespace).handle)
+        routes.router.add_get(
+            LOGS_PATH, LogRelay(client, options.namespace).handle if options.logs_route else closed_route
+        )
         async with (
             serving(routes, options.port, options.address),
             status.over_grpc(options.grpc_port, options.address),

@@ -5,11 +5,12 @@ import contextlib
 import logging
 import time
 from collections import Counter
-from collections.abc import AsyncIterator, Callable, Mapping
+from collections.abc import AsyncIterator, Callable, Mapping, Sequence
 from typing import Any, Self
 
 import aiohttp
 import msgspec
+from multidict import CIMultiDict
 
 from hostfit import __version__
 from hostfit.api.base import Json
@@ -118,6 +119,7 @@ class Client:
         body: Any = None,
         content_type: str = "application/json",
         seconds: float | None = REQUEST_SECONDS,
+        headers: Sequence[tuple[str, str]] = (),
     ) -> AsyncIterator[aiohttp.ClientResponse]:
         if method != "GET" and not self.may_write():
             raise ApiError(NOT_LEADING, "this replica does not lead")
@@ -134,7 +136,7 @@ class Client:
                     self.access.server + path,
                     params=params,
                     data=None if body is None else msgspec.json.encode(body),
-                    headers=self._headers(content_type),
+                    headers=CIMultiDict([*self._headers(content_type).items(), *headers]),
                     timeout=aiohttp.ClientTimeout(total=seconds, sock_connect=5),
                     server_hostname=self.access.server_name,
                     allow_redirects=False,

@@ -8,6 +8,7 @@ from collections.abc import Callable
 from hostfit.api import kinds
 from hostfit.api.base import Json
 from hostfit.api.full_pod import decode_full_pod
+from hostfit.core.remote.accounts import remote_account
 from hostfit.core.remote.health import CONNECTING, why_refused
 from hostfit.core.remote.naming import remote_pod_key
 from hostfit.core.remote.pods import held_on, key_of, why_unschedulable
@@ -34,6 +35,7 @@ class CandidateRequest:
         self.answered_at = 0.0
         self.refusal = link.node_problem or why_refused(link.connection.state, pod["metadata"]["namespace"])
         self._pod = pod
+        self._account = remote_account(link.spec, pod)
         self._on_answer = on_answer
         self._reservation = f"offer {self.key}"
         self._task: asyncio.Task[None] | None = None
@@ -97,7 +99,7 @@ class CandidateRequest:
                 session.judge.forget(self._reservation)
 
     async def _place_from_here(self, session: Session, judge: FallbackScheduler) -> str:
-        manifest = session.manifest(self._pod, as_candidate=False)
+        manifest = session.manifest(self._pod, as_candidate=False, account=self._account)
         del manifest["spec"]["schedulingGates"]
         # A dry run applies the target's quotas, defaults and admission rules.
         path = kinds.POD.path(namespace=manifest["metadata"]["namespace"])
@@ -117,7 +119,7 @@ class CandidateRequest:
             if (stale := session.guest(self.key)) and release(stale):
                 metadata = stale["metadata"]
                 await session.client.delete(kinds.POD, metadata["name"], metadata["uid"], metadata["namespace"])
-            uid = await session.create_guest(session.manifest(self._pod, as_candidate=True))
+            uid = await session.create_guest(session.manifest(self._pod, as_candidate=True, account=self._account))
             while True:
                 changed.clear()
                 if (candidate := session.guest(self.key)) and candidate["metadata"]["uid"] == uid:

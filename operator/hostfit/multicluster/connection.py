@@ -1,9 +1,10 @@
 """Keeps a session with one target open, and reopens it after an outage or a change of credentials."""
 
 import asyncio
+import contextlib
 import logging
 import time
-from collections.abc import Callable, Collection
+from collections.abc import AsyncIterator, Callable, Collection
 
 from hostfit.api.names import OPERATOR
 from hostfit.concurrency.tasks import notify
@@ -43,6 +44,7 @@ class Connection:
         self.has_connected = False
         self.down_since: float | None = None
         self.listeners: list[Callable[[], None]] = []
+        self._streams: set[asyncio.Timeout] = set()
 
     @property
     def is_behind(self) -> bool:
@@ -55,6 +57,19 @@ class Connection:
     def look_again(self) -> None:
         self._probe_now.set()
 
+    @contextlib.asynccontextmanager
+    async def while_connected(self) -> AsyncIterator[None]:
+        """Ends the block with an ApiError once the target is lost. A stream over a dead link would wait for ever."""
+        try:
+            async with asyncio.timeout(None) as stream:
+                self._streams.add(stream)
+                try:
+                    yield
+                finally:
+                    self._streams.discard(stream)
+        except TimeoutError:
+            raise ApiError(0, "the connection to the cluster has ended") from None
+
     async def run(self) -> None:
         while True:
             kubeconfig = self._kubeconfig()
@@ -62,7 +77,11 @@ class Connection:
                 access = access_by(kubeconfig)
                 if not isinstance(access, Fault):
                     async with Client(access, OPERATOR, self._home.may_write) as client:
-                        await self._run_sessions(client, kubeconfig)
+                        try:
+                            await self._run_sessions(client, kubeconfig)
+                        finally:
+                            while self._streams:
+                                self._streams.pop().reschedule(0)
                     continue
                 self._fail(kubeconfig, access)
             except ApiError as error:

@@ -56,10 +56,14 @@ def _tls(credentials: Credentials) -> ssl.SSLContext:
     try:
         tls = trusting(ca_text=credentials.authority or None, verifies=credentials.verifies)
         if credentials.certificate_and_key:
-            # OpenSSL reads a key only from a path, and the key must never be written to a disk.
-            with os.fdopen(os.memfd_create("identity"), "w") as file:
-                print(credentials.certificate_and_key, file=file, flush=True)
-                tls.load_cert_chain(f"/proc/self/fd/{file.fileno()}", password="")
+            present(tls, credentials.certificate_and_key)
     except ssl.SSLError:
         raise BadKubeconfig("a certificate or key in it cannot be loaded") from None
     return tls
+
+
+def present(tls: ssl.SSLContext, certificate_and_key: str) -> None:
+    # OpenSSL reads a key only from a path, and the key must never be written to a disk.
+    with os.fdopen(os.memfd_create("identity"), "w") as file:
+        print(certificate_and_key, file=file, flush=True)
+        tls.load_cert_chain(f"/proc/self/fd/{file.fileno()}", password="")

@@ -1,6 +1,7 @@
-"""Relays a remote pod's log, so that the reader needs neither a route to the target nor credentials for it."""
+"""Relays a remote pod's log, and serves the operator's route /logs, which does not check who reads it."""
 
 import hmac
+from collections.abc import Mapping
 
 from aiohttp import web
 
@@ -39,7 +40,8 @@ class LogRelay:
                 # Users can edit the annotations, so those alone must not give access to another pod's log.
                 if not body or annotation(parse(body), names.SOURCE_UID) != pod["metadata"]["uid"]:
                     raise web.HTTPNotFound(text="the pod is no longer in the other cluster")
-                return await _relay(request, target, kinds.POD.path(remote_name, namespace, "log"))
+                params = {option: request.query[option] for option in _OPTIONS if option in request.query}
+                return await relay_log(request, target, kinds.POD.path(remote_name, namespace, "log"), params)
         except ApiError as error:
             return web.Response(status=error.status if 400 <= error.status < 500 else 502, text=error.message)
 
@@ -54,18 +56,23 @@ class LogRelay:
         return access
 
 
-async def _relay(request: web.Request, target: Client, path: str) -> web.StreamResponse:
-    params = {option: request.query[option] for option in _OPTIONS if option in request.query}
+async def closed_route(_: web.Request) -> web.Response:
+    return web.Response(status=403, text="this route is closed: use kubectl logs")
+
+
+async def relay_log(
+    request: web.BaseRequest, target: Client, path: str, params: Mapping[str, str] | None = None
+) -> web.StreamResponse:
     response = web.StreamResponse(headers={"Content-Type": "text/plain"})
+    response.force_close()
     try:
         async with target.open("GET", path, params=params, seconds=None) as log:
             await response.prepare(request)
             async for chunk in log.content.iter_any():
                 await response.write(chunk)
-    except ApiError:
-        if not response.prepared:
-            raise
+    except BaseException:
         # Abort the connection, so that a truncated log does not look complete.
-        if request.transport:
+        if response.prepared and request.transport:
             request.transport.abort()
+        raise
     return response

@@ -1,6 +1,6 @@
 """Reconciles each pod on a virtual node with its remote pod.
 
-A remote pod starts only after its UID has been recorded_uid on the bound pod.
+A remote pod starts only after its UID has been recorded on the bound pod.
 """
 
 import time
@@ -10,6 +10,7 @@ from hostfit.api.base import Json
 from hostfit.api.clustertarget import OnUnreachable
 from hostfit.api.duration import seconds
 from hostfit.core.remote import mirror
+from hostfit.core.remote.accounts import remote_account, unmapped_account
 from hostfit.core.remote.health import CONNECTING
 from hostfit.core.remote.mirror import RemoteFailure
 from hostfit.core.remote.naming import remote_pod_key, whereabouts
@@ -20,12 +21,14 @@ from hostfit.kube.events import record_event
 from hostfit.kube.queue import WorkQueue
 from hostfit.kube.status import timestamp
 from hostfit.multicluster.link import TargetLink
+from hostfit.multicluster.pod_edits import PodEdits
 from hostfit.multicluster.session import Session
 
 
 class PodSync:
     def __init__(self, link: TargetLink) -> None:
         self._link = link
+        self._edits = PodEdits(link)
         self.queue = WorkQueue(f"pod in {link.name}", self._reconcile, workers=None)
         link.on_pair.append(self.queue.add)
 
@@ -34,6 +37,7 @@ class PodSync:
         async with link.turns.of(key):
             pod, session = link.pods.get(key), link.session
             if pod is None:
+                self._edits.forget(key)
                 if session and (remote_pod := session.guest(key)):
                     await self._delete_if_orphaned(session, key, remote_pod)
             elif link.node_problem:
@@ -86,6 +90,7 @@ class PodSync:
     async def _sync(self, session: Session, key: str, pod: Json) -> None:
         link, recorded_uid = self._link, annotation(pod, names.REMOTE_UID)
         remote_pod = session.guest(key) or (None if is_finished(pod) else await session.read_guest(key))
+        with_ips = link.spec.pod_network == "Shared"
         must_stop = is_deleting(pod) or link.is_removed
         if remote_pod and (must_stop or (is_finished(pod) and not is_finished(remote_pod))):
             await _stop(session, remote_pod, pod["metadata"].get("deletionGracePeriodSeconds"))
@@ -93,19 +98,36 @@ class PodSync:
             if remote_pod is None or is_finished(remote_pod):
                 await self._end(pod, None)
         elif ended := link.last_words.get(key):
-            await self._write_status(pod, mirror.mirrored(pod, ended))
+            await self._write_status(pod, mirror.mirrored(pod, ended, with_ips=with_ips))
         elif not (recorded_uid or must_stop):
             await self._create_remote_pod(session, pod, remote_pod)
         elif remote_pod is None or remote_pod["metadata"]["uid"] != recorded_uid:
             await self._end(pod, self._failure())
         elif (patch := release(remote_pod)) and not must_stop:
             await session.copies.make(key)
+            await self._report_account(pod, remote_pod)
+            await self._follow_edits(session, key, pod, remote_pod)
             await session.client.patch(
                 kinds.POD, remote_pod["metadata"]["name"], patch, remote_pod["metadata"]["namespace"]
             )
         else:
             failure = self._failure() if is_deleting(remote_pod) and not is_deleting(pod) else None
-            await self._write_status(pod, mirror.ended_by(pod, remote_pod, failure, timestamp()))
+            await self._write_status(pod, mirror.ended_by(pod, remote_pod, failure, timestamp(), with_ips=with_ips))
+            if not (must_stop or is_finished(remote_pod) or is_deleting(remote_pod)):
+                await self._follow_edits(session, key, pod, remote_pod)
+
+    async def _follow_edits(self, session: Session, key: str, pod: Json, remote_pod: Json) -> None:
+        if (seconds_left := await self._edits.follow(session, pod, remote_pod)) is not None:
+            self.queue.add_after(key, seconds_left)
+
+    async def _report_account(self, pod: Json, remote_pod: Json) -> None:
+        link = self._link
+        if account := unmapped_account(link.spec, pod, remote_pod):
+            message = (
+                f"the pod runs in {link.name} as the ServiceAccount default,"
+                f" since that ClusterTarget's serviceAccounts does not list {account}"
+            )
+            await record_event(link.home, reference(pod), "ServiceAccountNotMapped", message, warning=True, once="")
 
     async def _create_remote_pod(self, session: Session, pod: Json, remote_pod: Json | None) -> None:
         """For a target without hostfit, where the remote pod is created only after the local pod is bound."""
@@ -116,8 +138,8 @@ class PodSync:
             await self._end(pod, RemoteFailure("NotSent", f"the pod may not go to {link.name}"))
         else:
             try:
-                node = annotation(pod, names.REMOTE_NODE)
-                await session.create_guest(session.manifest(pod, as_candidate=False, node=node))
+                node, account = annotation(pod, names.REMOTE_NODE), remote_account(link.spec, pod)
+                await session.create_guest(session.manifest(pod, as_candidate=False, node=node, account=account))
             except ApiError as error:
                 if error.status not in (400, 403, 404, 422):
                     raise

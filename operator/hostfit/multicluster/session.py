@@ -98,9 +98,10 @@ class Session:
         pod = parse(body) if body else None
         return pod if pod and pod["metadata"]["labels"].get(names.SOURCE_LABEL) == self.source else None
 
-    def manifest(self, pod: Json, *, as_candidate: bool, node: str = "") -> Json:
+    def manifest(self, pod: Json, *, as_candidate: bool, node: str = "", account: str | None = None) -> Json:
+        with_class = self.survey.has_guest_class
         return remote_pod_of(
-            pod, self.source, as_candidate=as_candidate, with_class=self.survey.has_guest_class, node=node
+            pod, self.source, as_candidate=as_candidate, with_class=with_class, node=node, account=account
         )
 
     async def create_guest(self, manifest: Json) -> str:

@@ -19,6 +19,8 @@ from hostfit.kube.informer import Informer
 from hostfit.kube.queue import WorkQueue
 from hostfit.multicluster.credentials import kubeconfig_in, secret_data
 from hostfit.multicluster.cycles import Cycles
+from hostfit.multicluster.event_mirror import EventMirror
+from hostfit.multicluster.kubelet_api.endpoint import KubeletEndpoint, KubeletOptions
 from hostfit.multicluster.link import TargetLink
 from hostfit.multicluster.pod_sync import PodSync
 from hostfit.multicluster.probe import cluster_id
@@ -46,6 +48,7 @@ class TargetManager:
         version: str,
         wishes: Callable[[], Mapping[str, ClusterTarget | None]],
         on_change: Callable[[str], None],
+        kubelet: KubeletOptions | None = None,
     ) -> None:
         self._home = home
         self._namespace = namespace
@@ -59,6 +62,8 @@ class TargetManager:
         self._shared: _Shared | None = None
         self.queue = WorkQueue("targets", self._reconcile)
         self.nodes = Informer(home, kinds.NODE, parse, self._node_changed, labelSelector=names.TARGET)
+        self.endpoint = KubeletEndpoint(kubelet or KubeletOptions(namespace))
+        self.endpoint.listeners.append(self._endpoint_changed)
 
     def state_of(self, name: str) -> TargetInfo | Fault:
         if (link := self.links.get(name)) is None:
@@ -81,6 +86,11 @@ class TargetManager:
         self.queue.add()
         for _, node_reconciler in self._running.values():
             node_reconciler.queue.add()
+
+    def _endpoint_changed(self) -> None:
+        for name, (_, node_reconciler) in self._running.items():
+            node_reconciler.queue.add()
+            self._on_change(name)
 
     async def _reconcile(self, _: str) -> None:
         desired = self._desired_targets()
@@ -134,9 +144,19 @@ class TargetManager:
             for name in self._desired_targets():
                 self._on_change(name)
             raise
-        shared.start()
+        self.endpoint.reset()
+        shared.start(self._serve_kubelet_api)
         self._shared, self._fault = shared, CONNECTING
         return shared
+
+    async def _serve_kubelet_api(self) -> None:
+        if not self.endpoint.options.pod_name:
+            self.endpoint.withdraw("the operator does not run in a pod")
+            return
+        # Only a cluster with a target pays for importing `cryptography`.
+        from hostfit.multicluster.kubelet_api.server import KubeletServer
+
+        await KubeletServer(self._home, self.endpoint, self.links).run()
 
     def _start_link(
         self, shared: "_Shared", name: str, spec: ClusterTargetSpec, target: ClusterTarget | None
@@ -157,13 +177,14 @@ class TargetManager:
             async with asyncio.TaskGroup() as tasks:
                 tasks.create_task(keep_running(link.informer.run, what))
                 await link.informer.synced.wait()
-                for work in (link.connection.run, pod_sync.queue.run, node_reconciler.queue.run):
+                for work in (link.connection.run, pod_sync.queue.run, events.queue.run, node_reconciler.queue.run):
                     tasks.create_task(keep_running(work, what))
 
         what = f"the link to {name}"
         link = TargetLink(self._home, shared.cluster_id, name, spec, kubeconfig)
         link.connection.down_since = _down_since(target)
-        pod_sync, node_reconciler = PodSync(link), VirtualNodeReconciler(link, self.nodes, self._version, changed)
+        pod_sync, events = PodSync(link), EventMirror(link)
+        node_reconciler = VirtualNodeReconciler(link, self.nodes, self._version, changed, self.endpoint)
         link.connection.listeners.append(changed)
         link.informer.listeners.append(lambda *_: self._on_change(name))
         link.on_room.append(shared.cycles.room_appeared)
@@ -202,7 +223,7 @@ class TargetManager:
 
 
 class _Shared:
-    """The informers and the queue that all links share. They run only while there is a target."""
+    """The informers, the queue and the server that all links share. They run only while there is a target."""
 
     def __init__(self, home: Client, namespace: str, cluster_id: str, links: Mapping[str, TargetLink]) -> None:
         def changed(*_: object) -> None:
@@ -217,11 +238,12 @@ class _Shared:
         )
         self.tasks: list[asyncio.Task[None]] = []
 
-    def start(self) -> None:
+    def start(self, serve_kubelet_api: Callable[[], Awaitable[None]]) -> None:
         parts: dict[str, Callable[[], Awaitable[None]]] = {
             "the watch of Secrets": self.secrets.run,
             "the watch of pods to send": self.cycles.informer.run,
             "the queue of pods to send": self.cycles.queue.run,
+            "the kubelet API of the virtual nodes": serve_kubelet_api,
         }
         self.tasks = [spawn(keep_running(work, what), what) for what, work in parts.items()]
 

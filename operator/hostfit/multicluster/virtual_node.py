@@ -1,4 +1,4 @@
-"""Maintains a target's virtual node as a kubelet would: the Node, its Ready condition and its Lease."""
+"""Maintains a target's virtual node as a kubelet would: the Node, its Ready condition, its address and its Lease."""
 
 import logging
 from collections.abc import Callable
@@ -6,12 +6,20 @@ from collections.abc import Callable
 from hostfit.api import kinds
 from hostfit.api.base import Json
 from hostfit.core.remote.health import CONNECTING
-from hostfit.core.remote.virtual_node import is_ready, repair_patch, status_change, staying_ready, virtual_node
+from hostfit.core.remote.virtual_node import (
+    endpoint_change,
+    is_ready,
+    repair_patch,
+    status_change,
+    staying_ready,
+    virtual_node,
+)
 from hostfit.kube.errors import ApiError
 from hostfit.kube.informer import Informer
 from hostfit.kube.leader_election import micro_timestamp
 from hostfit.kube.queue import WorkQueue
 from hostfit.kube.status import timestamp
+from hostfit.multicluster.kubelet_api.endpoint import KubeletEndpoint
 from hostfit.multicluster.link import TargetLink
 
 log = logging.getLogger(__name__)
@@ -21,7 +29,15 @@ RENEW_SECONDS = 5
 
 
 class VirtualNodeReconciler:
-    def __init__(self, link: TargetLink, nodes: Informer[Json], version: str, on_change: Callable[[], None]) -> None:
+    def __init__(
+        self,
+        link: TargetLink,
+        nodes: Informer[Json],
+        version: str,
+        on_change: Callable[[], None],
+        endpoint: KubeletEndpoint | None = None,
+    ) -> None:
+        self._endpoint = endpoint
         self._link = link
         self._nodes = nodes
         self._version = version
@@ -53,6 +69,9 @@ class VirtualNodeReconciler:
         if state is not CONNECTING and (patch := status_change(node, state, self._version, timestamp())):
             nodes.remember(await link.home.patch(kinds.NODE, link.node, patch, subresource="status"))
             self._was_ready = is_ready(patch)
+        endpoint = self._endpoint
+        if endpoint and endpoint.is_known and (patch := endpoint_change(node, endpoint.address, endpoint.options.port)):
+            nodes.remember(await link.home.patch(kinds.NODE, link.node, patch, subresource="status"))
         await self._renew(node)
         self.queue.add_after("", RENEW_SECONDS)
 

@@ -79,10 +79,10 @@ class Home:
         self._targets = {}
         add_namespaces(api)
 
-    def add_target(self, target, priority):
+    def add_target(self, target, priority, **spec):
         data = {"config": base64.b64encode(json.dumps(target.kubeconfig()).encode()).decode()}
         self.api.create(kinds.SECRET, {"metadata": {"name": target.name, "namespace": NAMESPACE}, "data": data})
-        spec = {"kubeconfigSecret": {"name": target.name}, "namespaces": ["default"], "priority": priority}
+        spec |= {"kubeconfigSecret": {"name": target.name}, "namespaces": ["default"], "priority": priority}
         manifest = self.api.create(kinds.CLUSTER_TARGET, {"metadata": {"name": target.name}, "spec": spec})
         self._targets[target.name] = ClusterTarget.model_validate_json(json.dumps(manifest))
 
@@ -99,18 +99,19 @@ class Home:
             await manager.nodes.synced.wait()
             await manager.run()
 
-    def create_pod(self, name="job", cpus="1"):
+    def create_pod(self, name="job", cpus="1", **spec):
         """It is unschedulable here, and reads a ConfigMap of its own name."""
         metadata = {"name": name, "namespace": "default"}
         if f"default/{name}" not in self.api.objects[kinds.CONFIG_MAP]:
             self.api.create(kinds.CONFIG_MAP, {"metadata": metadata, "data": {"key": "value"}})
         container = {
             "name": "main",
+            "image": "app:1",
             "resources": {"requests": {"cpu": cpus}},
             "envFrom": [{"configMapRef": {"name": name}}],
         }
         labelled = metadata | {"labels": {names.BURST_LABEL: "true"}}
-        self.api.create(kinds.POD, {"metadata": labelled, "spec": {"containers": [container]}})
+        self.api.create(kinds.POD, {"metadata": labelled, "spec": {"containers": [container], **spec}})
         return self.api.patch(kinds.POD, f"default/{name}", scheduled("Unschedulable", "home is full"))
 
     def pod(self, name="job"):

@@ -34,7 +34,8 @@ R = TypeVar("R", bound=Resource)
 
 RECENT = timedelta(minutes=5)
 _DEFINITION = kinds.Kind("apiextensions.k8s.io/v1", "CustomResourceDefinition", "customresourcedefinitions")
-_REVIEW = kinds.Kind("authorization.k8s.io/v1", "SubjectAccessReview", "subjectaccessreviews")
+# Events from other clusters say nothing about this cluster's nodes.
+_NOT_COPIED = f"!{names.TARGET}"
 _OWN_PODS = f"{names.NAME_LABEL}=hostfit,{names.COMPONENT_LABEL}"
 
 
@@ -129,7 +130,8 @@ class _Reader:
         events: list[EventView] = []
         try:
             for reason in reasons:
-                events += await self.all(kinds.EVENT, decode_event, namespace, fieldSelector=f"reason={reason}")
+                selectors = {"fieldSelector": f"reason={reason}", "labelSelector": _NOT_COPIED}
+                events += await self.all(kinds.EVENT, decode_event, namespace, **selectors)
         except ApiError as error:
             if error.status != 403:
                 raise
@@ -183,5 +185,5 @@ class _Reader:
             "groups": ["system:authenticated", "system:serviceaccounts", f"system:serviceaccounts:{home}"],
             "resourceAttributes": action | {"namespace": home if permission.in_own_namespace else ""},
         }
-        answer = await self._client.create(_REVIEW, _REVIEW.manifest({}, spec=spec))
+        answer = await self._client.create(kinds.SUBJECT_REVIEW, kinds.SUBJECT_REVIEW.manifest({}, spec=spec))
         return bool(msgspec.json.decode(answer)["status"]["allowed"])

@@ -14,6 +14,7 @@ _HOST = r"([A-Za-z0-9]([-.A-Za-z0-9]*[A-Za-z0-9])?|\[[0-9A-Fa-f:]+\])(:[0-9]+)?"
 IMAGE_PATTERN = (
     rf"({_HOST}/)?{_PART}(/{_PART})*(:[A-Za-z0-9_][-.A-Za-z0-9_]{{0,127}})?(@sha(256|512):[0-9a-f]{{64,128}})?"
 )
+SIGNER_PATTERN = "none|[-a-z0-9]+([.][-a-z0-9]+)+/[-.a-z0-9]+"
 
 
 def checked_image(image: str | None, flag: str = "--image") -> str | None:
@@ -52,6 +53,12 @@ def manifests(
             help="Let the agent get nodes/proxy, for kubelets before 1.33. That equals root on every node.",
         ),
     ] = False,
+    logs_route: Annotated[
+        bool, Option(help="Let the operator serve /logs, which does not check the right to pods/log.")
+    ] = True,
+    serving_signer: Annotated[
+        str | None, Option(help="The signer of the virtual nodes' certificate, or none. Default: the kubelets' signer.")
+    ] = None,
 ) -> None:
     """Print the manifests that install hostfit, for `kubectl apply --server-side --force-conflicts -f -`."""
     from hostfit.api.yaml_text import to_documents
@@ -63,6 +70,14 @@ def manifests(
     }
     if scheduler := checked_image(scheduler_image, "--scheduler-image"):
         variables["HOSTFIT_SCHEDULER_IMAGE"] = scheduler
+    if not logs_route:
+        variables[names.LOGS_ROUTE_VARIABLE] = "false"
+    if serving_signer is not None:
+        if not re.fullmatch(SIGNER_PATTERN, serving_signer):
+            raise HostfitError(
+                f"--serving-signer {serving_signer!r}: write none, or a name such as {names.KUBELET_SIGNER}"
+            )
+        variables["HOSTFIT_SERVING_SIGNER"] = serving_signer
     objects = install_objects(
         checked_image(image), multicluster=multicluster, nodes_proxy=nodes_proxy, replicas=replicas, variables=variables
     )

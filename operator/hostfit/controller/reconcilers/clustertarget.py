@@ -9,6 +9,7 @@ from hostfit.controller.reconcilers.status import publish, publish_unreadable
 from hostfit.core.remote.health import CONNECTING, TargetInfo, conditions_of
 from hostfit.kube.client import Client
 from hostfit.kube.queue import WorkQueue
+from hostfit.multicluster.kubelet_api.endpoint import KubeletOptions
 from hostfit.multicluster.targets import TargetManager
 
 CachedTarget = ClusterTarget | Unreadable
@@ -20,8 +21,10 @@ class ClusterTargetReconciler:
             client, kinds.CLUSTER_TARGET, parser(ClusterTarget), self._changed
         )
         self.queue = WorkQueue("ClusterTarget", self._reconcile, 2, pause)
+        options = install.options
+        kubelet = KubeletOptions(options.namespace, options.pod_name, options.serving_signer)
         self.proxy = TargetManager(
-            client, install.options.namespace, install.kubernetes_version, self._desired_targets, self.queue.add
+            client, options.namespace, install.kubernetes_version, self._desired_targets, self.queue.add, kubelet
         )
 
     def _desired_targets(self) -> dict[str, ClusterTarget | None]:
@@ -49,6 +52,6 @@ class ClusterTargetReconciler:
             placement=("Candidates" if state.has_hostfit else "NodeByNode") if isinstance(state, TargetInfo) else None,
             pods=link.live_pods if link else None,
         )
-        await publish(
-            self.informer, target.metadata, target.status, status, conditions_of(state, target.spec.namespaces)
-        )
+        conditions = conditions_of(state, target.spec.namespaces)
+        conditions += self.proxy.endpoint.warnings(target.status) if link else ()
+        await publish(self.informer, target.metadata, target.status, status, conditions)

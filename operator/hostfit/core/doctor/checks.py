@@ -10,7 +10,7 @@ from hostfit.core.doctor.refusals import check_refusals
 from hostfit.core.doctor.requests import check_requests
 from hostfit.core.doctor.resources import check_resources
 from hostfit.core.doctor.server import check_server
-from hostfit.core.doctor.virtual_nodes import check_virtual_nodes
+from hostfit.core.doctor.virtual_nodes import check_logs_route, check_virtual_nodes
 from hostfit.core.doctor.volumes import check_volumes
 
 
@@ -25,7 +25,7 @@ def diagnose(facts: ClusterFacts) -> list[Diagnosis]:
         diagnoses += check_node(node, with_warnings=facts.devices is None)
     diagnoses += [*check_resources(facts), *check_volumes(facts), *check_pods(facts), *check_requests(facts)]
     diagnoses += check_hosts(facts)
-    diagnoses += check_virtual_nodes(facts)
+    diagnoses += [*check_virtual_nodes(facts), *check_logs_route(facts)]
     if facts.withheld:
         remedy = "To run the checks that need these, use an identity with more RBAC permissions."
         diagnoses.append(note("NotChecked", "you may not read everything", remedy, *facts.withheld))

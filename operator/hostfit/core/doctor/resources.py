@@ -52,6 +52,14 @@ def served_as_written(reason: str, problem: str, subject: str) -> Diagnosis:
         return note("ExtendedResourceUnavailable", problem, "Pods with a ResourceClaim need no change.", subject)
     if reason == names.NOT_ADOPTED:
         return warning("PodsNotAdopted", problem, "Turn that API on, or remove scheduling.adoptPods.", subject)
+    if reason == names.STREAMS_UNAVAILABLE:
+        return warning("StreamsUnavailable", problem, "Fix what the message names.", subject)
+    if reason == names.CERTIFICATE_NOT_ISSUED:
+        remedy = "Approve the request, or install hostfit with another servingSigner. With none, it asks no signer."
+        return warning("CertificateNotIssued", problem, remedy, subject)
+    if reason == names.EVENTS_NOT_COPIED:
+        remedy = "Run `kubectl hostfit target-account` against that cluster again. The token stays the same."
+        return warning("EventsNotCopied", problem, remedy, subject)
     return warning(reason, problem, "Fix what the message names.", subject)
 
 

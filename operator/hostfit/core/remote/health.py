@@ -3,6 +3,7 @@
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 
+from hostfit.api import names
 from hostfit.api.conditions import ConditionValue, health
 from hostfit.api.text import some
 
@@ -23,6 +24,8 @@ class TargetInfo:
     """For each namespace, why it cannot be used, or None."""
     cannot_judge: str | None = None
     """For a target without hostfit, why its nodes cannot be checked from here."""
+    without_events: frozenset[str] = frozenset()
+    """The usable namespaces whose Events the ServiceAccount may not read."""
 
     def lacks(self, namespace: str) -> bool:
         return self.namespaces.get(namespace) == absence_of(namespace)
@@ -30,6 +33,9 @@ class TargetInfo:
     @property
     def usable(self) -> list[str]:
         return [name for name, problem in self.namespaces.items() if problem is None]
+
+    def has_events(self, namespace: str) -> bool:
+        return self.namespaces.get(namespace, "unknown") is None and namespace not in self.without_events
 
     def is_worse_than(self, before: "TargetInfo | None") -> bool:
         """Whether acting on this result would fail pods, stop watching them, or change how they are placed."""
@@ -42,6 +48,7 @@ class TargetInfo:
             or (before.has_hostfit and not self.has_hostfit)
             or (before.has_guest_class and not self.has_guest_class)
             or bool(self.cannot_judge and not before.cannot_judge)
+            or any(map(before.has_events, self.without_events))
         )
 
 
@@ -81,4 +88,10 @@ def conditions_of(state: TargetInfo | Fault, namespaces: Collection[str]) -> lis
         *(health("Ready", "Connected", taking) if usable else health("Reconciling", "RightsMissing", summary)),
         ConditionValue("Reachable", True, "Answering", ""),
         ConditionValue("Authorized", not problems, "RightsMissing" if problems else "RightsGranted", summary),
+        *_event_warnings([name for name in usable if name in state.without_events]),
     ]
+
+
+def _event_warnings(namespaces: list[str]) -> list[ConditionValue]:
+    message = f"pods show no Events from there, since the ServiceAccount may not watch Events in {some(namespaces)}"
+    return [ConditionValue(names.EVENTS_NOT_COPIED, True, names.EVENTS_NOT_COPIED, message)] if namespaces else []

@@ -1,13 +1,23 @@
 """The names of objects in a target. They are deterministic, so that any step can safely be repeated."""
 
 import hashlib
+import re
+
+import msgspec
 
 from hostfit.api import names
 from hostfit.api.base import Json
 
+REMOTE_LABEL_PREFIX = f"guest.{names.GROUP}/"
+
 
 def _digest(*parts: str) -> str:
     return hashlib.sha256("\0".join(parts).encode()).hexdigest()
+
+
+def fingerprint(value: object) -> str:
+    """A short name for any JSON value."""
+    return hashlib.sha256(msgspec.json.encode(value, order="sorted")).hexdigest()[:16]
 
 
 def source_id(cluster_id: str, target: str) -> str:
@@ -24,6 +34,10 @@ def remote_pod_name(source: str, pod: Json) -> str:
     return f"{metadata['name'][:50].rstrip('.-')}-{_digest(source, metadata['uid'])[:12]}"
 
 
+def may_be_remote_pod(name: str) -> bool:
+    return bool(re.search("-[0-9a-f]{12}$", name))
+
+
 def remote_pod_key(source: str, pod: Json) -> str:
     return f"{pod['metadata']['namespace']}/{remote_pod_name(source, pod)}"
 
@@ -34,7 +48,7 @@ def copy_name(source: str, name: str) -> str:
 
 def remote_pod_label(source: str, key: str) -> str:
     """The key under which a remote pod carries a label. No selector in the target matches it by accident."""
-    return f"guest.{names.GROUP}/{_digest(source, key)[:32]}"
+    return REMOTE_LABEL_PREFIX + _digest(source, key)[:32]
 
 
 def whereabouts(target: str, cluster_id: str, key: str, uid: str) -> dict[str, str]:

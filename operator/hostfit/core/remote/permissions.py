@@ -1,4 +1,4 @@
-"""The RBAC permissions that hostfit needs in a target. One list serves both to grant them and to check them."""
+"""The RBAC permissions that hostfit needs for a target. One list serves both to grant them and to check them."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -34,6 +34,13 @@ TO_COUNT_DRA_DEVICES = tuple(
     TargetPermission(kind, ("list",)) for kind in (kinds.DEVICE_CLASS, kinds.RESOURCE_SLICE, kinds.RESOURCE_CLAIM)
 )
 """Granted, but never required, since the first release's accounts lack them."""
+TO_COPY_EVENTS = (TargetPermission(kinds.EVENT, ("list", "watch")),)
+"""Likewise."""
+# A WebSocket starts with GET, and SPDY with POST.
+TO_EXEC = tuple(TargetPermission(kinds.POD, ("get", "create"), subresource) for subresource in ("exec", "attach"))
+TO_FORWARD_PORTS = (TargetPermission(kinds.POD, ("get", "create"), "portforward"),)
+TO_SERVE_STREAMS = tuple(TargetPermission(kind, ("create",)) for kind in (kinds.TOKEN_REVIEW, kinds.SUBJECT_REVIEW))
+"""These are needed in the sending cluster, and the first release's install lacks them."""
 
 
 def _rule(permission: TargetPermission, *only: str) -> Json:
@@ -41,8 +48,13 @@ def _rule(permission: TargetPermission, *only: str) -> Json:
     return rule | {"resourceNames": list(only)} if only else rule
 
 
-def account_objects(name: str, namespaces: Sequence[str], *, judges_nodes: bool) -> list[tuple[kinds.Kind, Json]]:
-    """The ServiceAccount and its RBAC objects. The last object is the Secret that receives the token."""
+def account_objects(
+    name: str, namespaces: Sequence[str], *, judges_nodes: bool, extra: Sequence[TargetPermission] = ()
+) -> list[tuple[kinds.Kind, Json]]:
+    """The ServiceAccount and its RBAC objects. The last object is the Secret that receives the token.
+
+    `extra` is granted in each namespace.
+    """
     role, labels = f"hostfit-source-{name}", {names.ACCOUNT_LABEL: name}
     account = {"name": name, "namespace": ACCOUNTS_NAMESPACE}
 
@@ -70,6 +82,8 @@ def account_objects(name: str, namespaces: Sequence[str], *, judges_nodes: bool)
     ]
     for namespace in namespaces:
         where = {"name": role, "namespace": namespace}
-        objects += granting(kinds.ROLE, kinds.ROLE_BINDING, where, list(map(_rule, IN_NAMESPACE)))
+        objects += granting(
+            kinds.ROLE, kinds.ROLE_BINDING, where, list(map(_rule, (*IN_NAMESPACE, *TO_COPY_EVENTS, *extra)))
+        )
     token = account | {"annotations": {"kubernetes.io/service-account.name": name}}
     return [*objects, one(kinds.SECRET, token, type="kubernetes.io/service-account-token")]

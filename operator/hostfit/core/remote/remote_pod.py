@@ -1,29 +1,29 @@
 """Builds the remote pod, which runs in the target in place of the local pod."""
 
 import copy
-import json
 import re
 from collections.abc import Iterator
 from typing import Any
 
 from hostfit.api import kinds, names
 from hostfit.api.base import Json
+from hostfit.core.remote.edits import LABELS_AS_TEXT, carried_annotations, carried_labels, labels_as_text, records_of
 from hostfit.core.remote.naming import copy_name, remote_pod_label, remote_pod_name
 from hostfit.core.remote.pods import annotation, containers
 from hostfit.core.remote.references import is_token_volume, mentions
 from hostfit.core.remote.tolerations import original_tolerations
 
 _GATE = {"name": names.HOLD}
-_LABELS_AS_TEXT = f"{names.GROUP}/source-labels"
 # The target's admission controllers set these fields themselves.
 _NOT_CARRIED = (
     *("nodeName", "schedulerName", "schedulingGates", "priority", "priorityClassName", "preemptionPolicy"),
     *("serviceAccount", "serviceAccountName", "overhead", "readinessGates", "ephemeralContainers"),
 )
-_PRIVATE_ANNOTATIONS = (f"{names.GROUP}/", "kubectl.kubernetes.io/last-applied-configuration", "kubernetes.io/config.")
 
 
-def remote_pod_of(pod: Json, source: str, *, as_candidate: bool, with_class: bool, node: str = "") -> Json:
+def remote_pod_of(
+    pod: Json, source: str, *, as_candidate: bool, with_class: bool, node: str = "", account: str | None = None
+) -> Json:
     """The remote pod's manifest. It does not start until `release` is applied. `node` is the preferred node."""
     metadata = pod["metadata"]
     spec = {field: copy.deepcopy(value) for field, value in pod["spec"].items() if field not in _NOT_CARRIED}
@@ -34,13 +34,10 @@ def remote_pod_of(pod: Json, source: str, *, as_candidate: bool, with_class: boo
         holder[field] = copy_name(source, holder[field])
     _rename_selected_labels(spec, source)
 
-    annotations = {
-        key: text for key, text in metadata["annotations"].items() if not key.startswith(_PRIVATE_ANNOTATIONS)
-    }
+    annotations = carried_annotations(pod) | records_of(pod)
     annotations |= {names.SOURCE_POD: metadata["name"], names.SOURCE_UID: metadata["uid"]}
     if _redirect_downward_api(spec, source):
-        lines = (f"{key}={json.dumps(value)}" for key, value in sorted(metadata["labels"].items()))
-        annotations[_LABELS_AS_TEXT] = "\n".join(lines)
+        annotations[LABELS_AS_TEXT] = labels_as_text(pod)
     if as_candidate:
         spec["schedulerName"], annotations[names.HOLD] = names.SCHEDULER_NAME, "true"
     else:
@@ -49,7 +46,9 @@ def remote_pod_of(pod: Json, source: str, *, as_candidate: bool, with_class: boo
         spec["priorityClassName"] = names.GUEST_CLASS
     if node:
         _prefer(spec, node)
-    labels = {remote_pod_label(source, key): value for key, value in metadata["labels"].items()}
+    if account:
+        spec["serviceAccountName"] = account
+    labels = carried_labels(pod, source)
     identity = {"name": remote_pod_name(source, pod), "namespace": metadata["namespace"]}
     return kinds.POD.manifest(
         identity | {"labels": labels | {names.SOURCE_LABEL: source}, "annotations": annotations}, spec=spec
@@ -100,7 +99,7 @@ def _rename_selected_labels(spec: Json, source: str) -> None:
 def _redirect_downward_api(spec: Json, source: str) -> bool:
     """Makes the containers see the local pod's name, UID and labels. Returns whether one asks for all labels."""
     as_annotation = {"metadata.name": names.SOURCE_POD, "metadata.uid": names.SOURCE_UID}
-    as_annotation["metadata.labels"] = _LABELS_AS_TEXT
+    as_annotation["metadata.labels"] = LABELS_AS_TEXT
     selectors = [item["fieldRef"] for item in _objects(spec) if isinstance(item.get("fieldRef"), dict)]
     wants_all = any(selector["fieldPath"] == "metadata.labels" for selector in selectors)
     for selector in selectors:

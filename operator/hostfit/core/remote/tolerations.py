@@ -21,6 +21,10 @@ def _tolerates(toleration: Json, taint: str) -> bool:
     return takes_value and toleration.get("key", taint) == taint and toleration.get("effect") in (None, "NoExecute")
 
 
+def is_for_outages(toleration: Json) -> bool:
+    return any(_tolerates(toleration, taint) for taint in _OUTAGES)
+
+
 def lifting(pod: Json) -> Json | None:
     """The patch that removes the time limits from the pod's outage tolerations, or None if there are none.
 
@@ -32,7 +36,7 @@ def lifting(pod: Json) -> Json | None:
             # A toleration can never be removed again, but restoring a limit of 0 seconds has the same effect.
             tolerations.append({"key": taint, "operator": "Exists", "effect": "NoExecute", "tolerationSeconds": 0})
     for index, toleration in enumerate(tolerations):
-        if "tolerationSeconds" in toleration and any(_tolerates(toleration, taint) for taint in _OUTAGES):
+        if "tolerationSeconds" in toleration and is_for_outages(toleration):
             limits[index] = toleration.pop("tolerationSeconds")
     if tolerations == pod["spec"].get("tolerations"):
         return None

@@ -71,3 +71,13 @@ def status_change(node: Json, state: TargetInfo | Fault, kubernetes_version: str
     # Upgrade tools refuse a node without a version.
     info = {"kubeletVersion": kubernetes_version}
     return {"status": {"conditions": conditions, "capacity": capacity, "allocatable": capacity, "nodeInfo": info}}
+
+
+def endpoint_change(node: Json, address: str | None, port: int) -> Json | None:
+    """The patch that tells the API server where the node serves the kubelet's API, or that it does not."""
+    addresses = [{"type": "InternalIP", "address": address}] if address else None
+    endpoints = {"kubeletEndpoint": {"Port": port}}
+    status = node["status"]
+    if status.get("addresses") == addresses and (not address or status.get("daemonEndpoints") == endpoints):
+        return None
+    return {"status": {"addresses": addresses, "daemonEndpoints": endpoints}}

@@ -2,9 +2,10 @@ import msgspec
 import pytest
 
 from hostfit.api import names
-from hostfit.api.clustertarget import ClusterTargetSpec
+from hostfit.api.clustertarget import ClusterTarget, ClusterTargetSpec
 from hostfit.api.full_node import FullNode
 from hostfit.api.full_pod import FullPod
+from hostfit.api.workload_status import WorkloadView
 from hostfit.core.doctor.checks import diagnose
 from hostfit.core.doctor.facts import ClusterFacts
 from hostfit.core.remote.health import CONNECTING
@@ -21,3 +22,24 @@ def test_a_virtual_node_that_gets_deleted_needs_a_second_operator(was_deleted, o
     facts = ClusterFacts(own_pods=[pod] * operators, nodes=[msgspec.convert(node, FullNode)])
     found = [one.subjects for one in diagnose(facts) if one.check == "VirtualNodeAtRisk"]
     assert found == ([("node/hostfit-east",)] if warns else [])
+
+
+@pytest.mark.parametrize(
+    ("targets", "value", "args", "warns"),
+    [
+        (1, None, [], True),
+        (1, "true", [], True),
+        (1, "False", [], False),
+        (1, "0", [], False),
+        (1, None, ["--no-logs-route"], False),
+        (1, "false", ["--logs-route"], True),
+        (0, None, [], False),
+    ],
+)
+def test_the_logs_route_should_be_closed_once_there_is_a_target(targets, value, args, warns):
+    env = [{"name": "HOSTFIT_LOGS_ROUTE", "value": value}] if value else []
+    template = {"spec": {"containers": [{"name": "operator", "args": ["operator", *args], "env": env}]}}
+    deployment = msgspec.convert({"metadata": {"name": names.OPERATOR}, "spec": {"template": template}}, WorkloadView)
+    target = ClusterTarget(metadata={"name": "east"}, spec={"kubeconfigSecret": {"name": "east"}, "namespaces": ["a"]})
+    facts = ClusterFacts(targets=[target] * targets, deployments=[deployment])
+    assert any(one.check == "LogsRouteOpen" for one in diagnose(facts)) == warns

@@ -8,7 +8,9 @@ import yaml
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from hostfit.api.clustertarget import ClusterTargetSpec
 from hostfit.core.remote import mirror, pods
+from hostfit.core.remote.accounts import remote_account, unmapped_account
 from hostfit.core.remote.kubeconfig import BadKubeconfig, read_kubeconfig
 from hostfit.core.remote.naming import copy_name, remote_pod_label, remote_pod_name, source_id
 from hostfit.core.remote.references import references
@@ -157,6 +159,57 @@ def test_status_comes_back_without_addresses_or_the_targets_own_containers():
     assert status["conditions"] == [scheduled, {"type": "Ready", "status": "True"}]
     gated = mirror.mirrored(pod(readinessGates=[{"conditionType": "example.com/ok"}]), there)
     assert gated["conditions"][0]["status"] == "False"
+
+
+@pytest.mark.parametrize(
+    ("theirs", "shown"),
+    [
+        (["10.0.0.1"], ["10.0.0.1"]),
+        (["fd00::1", "10.0.0.1"], ["fd00::1", "10.0.0.1"]),
+        (["169.254.1.1", "fd00::1"], ["fd00::1"]),
+        (["127.0.0.1", "::", "224.0.0.1", "fe80::1", "010.0.0.1", "web"], []),
+        ([], []),
+    ],
+)
+def test_with_a_shared_network_the_pod_shows_the_ips_that_an_endpoint_may_have(theirs, shown):
+    there = pod(status={"podIPs": [{"ip": ip} for ip in theirs]})
+    status = mirror.mirrored(pod(status={"podIP": "10.9.9.9"}), there, with_ips=True)
+    assert (status["podIP"], status["podIPs"]) == (next(iter(shown), None), [{"ip": ip} for ip in shown] or None)
+    status = mirror.mirrored(pod(status={"podIP": "10.9.9.9"}), there)
+    assert (status["podIP"], status["podIPs"]) == (None, None)
+
+
+def test_a_pod_that_is_terminating_there_is_not_ready_here():
+    there = pod(status={"phase": "Running", "conditions": [{"type": "Ready", "status": "True"}]})
+    there["metadata"]["deletionTimestamp"] = "now"
+    assert mirror.mirrored(pod(), there)["conditions"] == [
+        {"type": "Ready", "status": "False", "reason": "RemotePodTerminating"}
+    ]
+
+
+@pytest.mark.parametrize(
+    ("own", "there", "is_reported"),
+    [
+        ("runner", "guest", False),
+        ("same", "same", False),
+        ("lowered", "default", False),
+        ("elsewhere", None, True),
+        ("guest", None, True),
+        ("default", None, False),
+    ],
+)
+def test_an_account_is_mapped_by_its_namespace_and_name(own, there, is_reported):
+    mappings = [
+        {"namespace": "batch", "name": "runner", "remoteName": "guest"},
+        {"namespace": "batch", "name": "same"},
+        {"namespace": "batch", "name": "lowered", "remoteName": "default"},
+        {"namespace": "other", "name": "elsewhere", "remoteName": "admin"},
+    ]
+    spec = ClusterTargetSpec(kubeconfigSecret={"name": "east"}, namespaces=["batch"], serviceAccounts=mappings)
+    item = pod(serviceAccountName=own, serviceAccount=own)
+    sent = remote_pod_of(item, SOURCE, as_candidate=True, with_class=False, account=remote_account(spec, item))
+    assert sent["spec"].get("serviceAccountName") == there and "serviceAccount" not in sent["spec"]
+    assert unmapped_account(spec, item, sent) == (own if is_reported else None)
 
 
 def test_a_guest_that_is_stopped_there_fails_even_with_exit_code_0():

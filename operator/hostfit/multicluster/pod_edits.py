@@ -1,0 +1,68 @@
+"""Applies a pod's edits to its remote pod, and records an Event for each one that cannot follow."""
+
+import time
+from dataclasses import dataclass
+
+from hostfit.api import kinds
+from hostfit.api.base import Json
+from hostfit.api.text import printable
+from hostfit.core.remote.edits import PodEdit, edits_of
+from hostfit.core.remote.naming import fingerprint
+from hostfit.core.remote.pods import key_of, reference
+from hostfit.kube.errors import ApiError
+from hostfit.kube.events import record_event
+from hostfit.multicluster.link import TargetLink
+from hostfit.multicluster.session import Session
+
+RETRY_SECONDS = 30
+
+
+@dataclass
+class _Attempt:
+    retry_at: float = 0.0
+    obstacle: str | None = None
+    has_event: bool = False
+
+
+class PodEdits:
+    def __init__(self, link: TargetLink) -> None:
+        self._link = link
+        self._attempts: dict[str, dict[str, _Attempt]] = {}
+        """For each pod, the edits that were last found open. Each is sent once in a while, and never in a loop."""
+
+    def forget(self, key: str) -> None:
+        self._attempts.pop(key, None)
+
+    async def follow(self, session: Session, pod: Json, remote_pod: Json) -> float | None:
+        """Returns the seconds after which to look again, if a patch may not have worked."""
+        key, edits = key_of(remote_pod), {fingerprint(one): one for one in edits_of(pod, remote_pod, session.source)}
+        earlier = self._attempts.get(key, {})
+        attempts = self._attempts[key] = {identity: earlier.get(identity, _Attempt()) for identity in edits}
+        for identity, edit in edits.items():
+            attempt = attempts[identity]
+            if attempt.retry_at > time.monotonic():
+                attempt.obstacle = attempt.obstacle or "that cluster accepts it, and then undoes it"
+            else:
+                attempt.obstacle = await _apply(session, remote_pod, edit) or edit.obstacle or attempt.obstacle
+                attempt.retry_at = time.monotonic() + RETRY_SECONDS
+            if attempt.obstacle and not attempt.has_event:
+                message = f"the edit of {edit.subject} does not reach the pod in {self._link.name}: {attempt.obstacle}"
+                attempt.has_event = await record_event(
+                    self._link.home, reference(pod), "EditNotFollowed", message, warning=True, once=identity
+                )
+        retries = [attempts[identity].retry_at for identity, edit in edits.items() if edit.patch]
+        return min(retries) - time.monotonic() if retries else None
+
+
+async def _apply(session: Session, remote_pod: Json, edit: PodEdit) -> str | None:
+    """Returns the target's refusal, if any."""
+    name, namespace = remote_pod["metadata"]["name"], remote_pod["metadata"]["namespace"]
+    try:
+        if edit.patch:
+            session.guests[namespace].remember(await session.client.patch(kinds.POD, name, edit.patch, namespace))
+    except ApiError as error:
+        # A webhook that is down gives 500, and must not hold back the other edits either.
+        if error.status not in (400, 403, 413, 422, 500):
+            raise
+        return printable(error.message)
+    return None
