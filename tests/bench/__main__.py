@@ -16,6 +16,7 @@ from tests.bench import (
     scale,
     small,
     status,
+    streams,
     victims,
     volumes,
 )
@@ -37,6 +38,7 @@ SUITES = {
     "victims": victims.measure,
     "killing": killing.measure,
     "burst": burst.measure,
+    "streams": streams.measure,
     "scale": scale.measure,
 }
 PEERS = ("generic-device-plugin", "open-local")

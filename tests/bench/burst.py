@@ -1,14 +1,12 @@
 """The `burst` suite: how soon a pod that does not fit here is bound in another cluster."""
 
-import contextlib
 import time
 from statistics import median
 
-from tests.bench.cluster import lab_kit
+from tests.bench.cluster import two_kits
 from tests.bench.table import AtMost, Row
 from tests.e2e.burst_kit import guests, needy, offer_gadgets, target, wait_nothing_there
-from tests.e2e.kit import BASELINE, Kit
-from tests.lab.east import East
+from tests.e2e.kit import BASELINE
 from tests.lab.shell import step, wait_for
 
 PODS = 9
@@ -17,15 +15,8 @@ POLL_SECONDS = 0.02
 
 
 def measure(_peers):
-    with lab_kit() as kit, contextlib.ExitStack() as cleanup:
-        east = East(kit.lab)
-        if not east.is_running():
-            cleanup.callback(east.down)
-        east.up()
-        there = Kit(east)
-        cleanup.callback(there.clear)
-        cleanup.callback(kit.clear)
-        there.keep_agents()
+    with two_kits() as (kit, there):
+        east = there.lab
         offer_gadgets(there)
         yield Row("End of burstAfter to the remote binding", "ms", AtMost(1000), _median(kit, east, "Candidates"))
         east.delete("tp", BASELINE)

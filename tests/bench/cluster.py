@@ -4,6 +4,7 @@ import contextlib
 
 from tests.e2e.kit import Kit
 from tests.lab.choice import choose_lab
+from tests.lab.east import East
 from tests.lab.shell import LabError
 
 
@@ -22,3 +23,18 @@ def lab_kit():
         cleanup.callback(kit.clear)
         kit.keep_agents()
         yield kit
+
+
+@contextlib.contextmanager
+def two_kits():
+    """The same, and a Kit on the second cluster."""
+    with lab_kit() as kit, contextlib.ExitStack() as cleanup:
+        east = East(kit.lab)
+        if not east.is_running():
+            cleanup.callback(east.down)
+        east.up()
+        there = Kit(east)
+        cleanup.callback(there.clear)
+        cleanup.callback(kit.clear)
+        there.keep_agents()
+        yield kit, there
