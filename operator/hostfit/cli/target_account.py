@@ -24,14 +24,14 @@ def target_account(
             help="Do not grant reading all Nodes, Pods and DRA objects. A TopologyPolicy must then exist here.",
         ),
     ] = False,
+    kubeconfig: Kubeconfig = None,
+    context: Context = None,
     may_exec: Annotated[
         bool, Option("--exec", help="Also grant exec, attach and cp. That applies to every pod of the namespaces.")
     ] = False,
     may_forward_ports: Annotated[
         bool, Option("--port-forward", help="Also grant port forwarding. That applies to every pod of the namespaces.")
     ] = False,
-    kubeconfig: Kubeconfig = None,
-    context: Context = None,
 ) -> None:
     """Run in a target cluster: create a least-privilege ServiceAccount for a sender, and print its kubeconfig."""
     import asyncio
