@@ -92,3 +92,4 @@ spec:
   serviceAccounts:
     - {namespace: media, name: encoder, remoteName: guest-encoder}
   podNetwork: Shared
+  nodeAddressType: InternalIP

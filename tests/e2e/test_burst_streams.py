@@ -86,6 +86,9 @@ def test_logs_exec_attach_cp_and_port_forward(lab, kit, east, there, tmp_path):
     assert direct.open(f"http://{local.decode()}/data", timeout=30).read() == data
 
     assert lab.kubectl("logs", "job/batch").stdout == "done\n"
+    # A network plugin would route this range via an InternalIP.
+    lab.patch("Node", "hostfit-east", {"spec": {"podCIDR": "10.90.0.0/24"}})
+    wait_for("a Hostname", lambda: lab.get("Node", "hostfit-east")["status"]["addresses"][0]["type"] == "Hostname", 10)
     wait_for("a restart", lambda: lab.logs("again") == "second\n", 30, ignore=[ApiError])
     assert lab.kubectl("logs", "--previous", "again").stdout == "first\n"
     assert "previous terminated container" in lab.kubectl("logs", "--previous", "web", check=False).stderr
@@ -138,6 +141,9 @@ def test_the_virtual_node_lets_in_only_whom_a_kubelet_would(lab, kit, east, ther
         "the impostor's log": (400, {"identity": admin, "path": "/containerLogs/default/impostor/main"}),
         "a real node's pod": (404, {"identity": admin, "path": "/containerLogs/default/local/main"}),
         "another container": (400, {"identity": admin, "path": "/containerLogs/default/secret/injected"}),
+        "too many headers": (400, {"identity": admin, "headers": 40}),
+        "a reader in a crowd without certificates": (0, {"token": reader, "crowd": 32}),
+        "an administrator in that crowd": (200, {"identity": admin, "crowd": 32}),
         "another route": (404, {"identity": admin, "path": "/pods"}),
     }
     wait_for("its log", lambda: lab.logs("secret"), 10)
@@ -153,7 +159,7 @@ def test_the_virtual_node_lets_in_only_whom_a_kubelet_would(lab, kit, east, ther
         (("exec", "secret", "--", "id"), "--exec"),
         (("port-forward", "secret", ":80"), "--port-forward"),
     ):
-        assert f"again, with {flag}" in lab.kubectl(*command, check=False, timeout=20).stderr
+        assert f"command and add {flag}" in lab.kubectl(*command, check=False, timeout=20).stderr
     assert lab.logs("secret") == "private\n"
 
     # Whoever can read the pod can read its log at the released route, until that is closed.

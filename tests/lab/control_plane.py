@@ -126,7 +126,7 @@ class ControlPlane(Client):
             f"--client-ca-file={authority.certificate}",
             f"--kubelet-client-certificate={client_certificate}",
             f"--kubelet-client-key={client_key}",
-            "--kubelet-preferred-address-types=InternalIP",
+            "--kubelet-preferred-address-types=InternalIP,ExternalIP,Hostname",
             "--service-account-issuer=https://kubernetes.default.svc",
             f"--service-account-key-file={authority.folder}/service-accounts.key",
             f"--service-account-signing-key-file={authority.folder}/service-accounts.key",

@@ -101,6 +101,14 @@ spec:
                 minItems: 1
                 type: array
                 x-kubernetes-list-type: set
+              nodeAddressType:
+                description: The type of the virtual node's address, at which the API server reaches it for kubectl logs
+                  and exec. If omitted, it is Hostname if the node has a podCIDR, and InternalIP otherwise.
+                enum:
+                - InternalIP
+                - ExternalIP
+                - Hostname
+                type: string
               onUnreachable:
                 description: What happens to a pod that runs in the target cluster while hostfit cannot reach it.
                 properties:

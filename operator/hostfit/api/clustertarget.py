@@ -83,6 +83,11 @@ class ClusterTargetSpec(Model):
 
     A pod then shows its IP here, so that Services here send it traffic.
     """
+    node_address_type: Literal["InternalIP", "ExternalIP", "Hostname"] | None = None
+    """The type of the virtual node's address, at which the API server reaches it for kubectl logs and exec.
+
+    If omitted, it is Hostname if the node has a podCIDR, and InternalIP otherwise.
+    """
 
 
 class ClusterTargetStatus(Status):

@@ -1,6 +1,7 @@
 """`hostfit target-account`. It imports lazily, because the agent starts through the same entry point."""
 
 import re
+import sys
 from typing import Annotated
 
 from typer import Argument, Option
@@ -40,9 +41,10 @@ def target_account(
     import msgspec
 
     from hostfit.api import kinds, names
+    from hostfit.api.text import printable
     from hostfit.api.yaml_text import to_yaml
     from hostfit.cli.support.cluster import with_cluster
-    from hostfit.core.remote.permissions import ACCOUNTS_NAMESPACE, TO_EXEC, TO_FORWARD_PORTS, account_objects
+    from hostfit.core.remote.permissions import ACCOUNTS_NAMESPACE, TO_EXEC, TO_FORWARD_PORTS, account_objects, revoked
     from hostfit.kube.client import Client
 
     for text in (name, *namespaces):
@@ -58,7 +60,11 @@ def target_account(
             if not await client.get(kinds.NAMESPACE, namespace):
                 raise HostfitError(f"{client.access.server} has no namespace {namespace}: create it first")
         extra = (*(TO_EXEC if may_exec else ()), *(TO_FORWARD_PORTS if may_forward_ports else ()))
-        for kind, manifest in account_objects(name, namespaces, judges_nodes=not hostfit_only, extra=extra):
+        objects = account_objects(name, namespaces, judges_nodes=not hostfit_only, extra=extra)
+        roles = await client.list(kinds.ROLE, None, labelSelector=f"{names.ACCOUNT_LABEL}={name}")
+        for lost in revoked(map(msgspec.json.decode, roles), [item for kind, item in objects if kind is kinds.ROLE]):
+            print(printable(f"warning: this takes {lost} away from the account {name}"), file=sys.stderr)
+        for kind, manifest in objects:
             await client.apply(kind, manifest)
         for kind in (kinds.ROLE_BINDING, kinds.ROLE):
             for body in await client.list(kind, None, labelSelector=f"{names.ACCOUNT_LABEL}={name}"):

@@ -67,11 +67,12 @@ class EventMirror:
         if wait := copied.budget.wait(now):
             self.queue.add_after(key, wait)
             return
-        if await self._copy(event, pod):
-            copied.budget.spend(now)
+        has_written = await self._copy(event, pod)
         copied.counts[event.identity] = event.count
         self.queue.add(key)
-        await asyncio.sleep(1 / WRITES_PER_SECOND)
+        if has_written:
+            copied.budget.spend(now)
+            await asyncio.sleep(1 / WRITES_PER_SECOND)
 
     async def _copy(self, event: RemoteEvent, pod: Json) -> bool:
         """Returns False if the copy was current, as after a failover."""
@@ -81,7 +82,7 @@ class EventMirror:
             if (body := await home.get(kinds.EVENT, name, namespace)) is None:
                 await home.create(kinds.EVENT, manifest)
             elif msgspec.json.decode(body).get("count", 0) < event.count:
-                await home.patch(kinds.EVENT, name, events.recurrence(event), namespace)
+                await home.patch(kinds.EVENT, name, events.recurrence(event, self._link.name), namespace)
             else:
                 return False
         except ApiError as error:

@@ -19,6 +19,7 @@ RETRY_SECONDS = 30
 
 @dataclass
 class _Attempt:
+    value: str
     retry_at: float = 0.0
     obstacle: str | None = None
     has_event: bool = False
@@ -28,30 +29,32 @@ class PodEdits:
     def __init__(self, link: TargetLink) -> None:
         self._link = link
         self._attempts: dict[str, dict[str, _Attempt]] = {}
-        """For each pod, the edits that were last found open. Each is sent once in a while, and never in a loop."""
+        """For each pod and subject, the last value that was sent. The same one is sent again only after a pause."""
 
     def forget(self, key: str) -> None:
         self._attempts.pop(key, None)
 
     async def follow(self, session: Session, pod: Json, remote_pod: Json) -> float | None:
         """Returns the seconds after which to look again, if a patch may not have worked."""
-        key, edits = key_of(remote_pod), {fingerprint(one): one for one in edits_of(pod, remote_pod, session.source)}
-        earlier = self._attempts.get(key, {})
-        attempts = self._attempts[key] = {identity: earlier.get(identity, _Attempt()) for identity in edits}
-        for identity, edit in edits.items():
-            attempt = attempts[identity]
+        retries = []
+        for edit in edits_of(pod, remote_pod, session.source):
+            attempts, value = self._attempts.setdefault(key_of(remote_pod), {}), fingerprint(edit.value)
+            if (attempt := attempts.get(edit.subject)) is None or attempt.value != value:
+                attempt = attempts[edit.subject] = _Attempt(value)
             if attempt.retry_at > time.monotonic():
                 attempt.obstacle = attempt.obstacle or "that cluster accepts it, and then undoes it"
             else:
-                attempt.obstacle = await _apply(session, remote_pod, edit) or edit.obstacle or attempt.obstacle
+                attempt.obstacle = await _apply(session, remote_pod, edit) or edit.obstacle
                 attempt.retry_at = time.monotonic() + RETRY_SECONDS
             if attempt.obstacle and not attempt.has_event:
-                message = f"the edit of {edit.subject} does not reach the pod in {self._link.name}: {attempt.obstacle}"
-                attempt.has_event = await record_event(
-                    self._link.home, reference(pod), "EditNotFollowed", message, warning=True, once=identity
-                )
-        retries = [attempts[identity].retry_at for identity, edit in edits.items() if edit.patch]
+                attempt.has_event = await self._report(pod, edit.subject, attempt)
+            retries += [attempt.retry_at] if edit.patch else []
         return min(retries) - time.monotonic() if retries else None
+
+    async def _report(self, pod: Json, subject: str, attempt: _Attempt) -> bool:
+        link, once = self._link, f"{subject}/{attempt.value}"
+        message = f"the edit of {subject} does not reach the pod in {link.name}: {attempt.obstacle}"
+        return await record_event(link.home, reference(pod), "EditNotFollowed", message, warning=True, once=once)
 
 
 async def _apply(session: Session, remote_pod: Json, edit: PodEdit) -> str | None:

@@ -69,9 +69,10 @@ class VirtualNodeReconciler:
         if state is not CONNECTING and (patch := status_change(node, state, self._version, timestamp())):
             nodes.remember(await link.home.patch(kinds.NODE, link.node, patch, subresource="status"))
             self._was_ready = is_ready(patch)
-        endpoint = self._endpoint
-        if endpoint and endpoint.is_known and (patch := endpoint_change(node, endpoint.address, endpoint.options.port)):
-            nodes.remember(await link.home.patch(kinds.NODE, link.node, patch, subresource="status"))
+        if (endpoint := self._endpoint) and endpoint.is_known:
+            patch = endpoint_change(node, endpoint.address, endpoint.options.port, link.spec.node_address_type)
+            if patch:
+                nodes.remember(await link.home.patch(kinds.NODE, link.node, patch, subresource="status"))
         await self._renew(node)
         self.queue.add_after("", RENEW_SECONDS)
 

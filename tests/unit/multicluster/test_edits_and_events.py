@@ -1,6 +1,7 @@
 """Edits go to the remote pod and Events come back, through refusals, floods and restarts."""
 
 import asyncio
+from functools import partial
 
 import pytest
 
@@ -67,6 +68,23 @@ async def test_an_event_is_copied_once_and_its_count_follows(home, east):
     assert events(home) == [("[east] probe failed\\x1b[2J", 7)]
 
 
+async def test_a_combined_event_stays_one(home, east):
+    happen(east, "a", "(combined from similar events): try 10", count=10)
+    await asyncio.sleep(1)
+    east.api.patch(kinds.EVENT, "default/a", {"count": 11, "message": "(combined from similar events): try 11"})
+    await asyncio.sleep(1)
+    assert events(home) == [("[east] (combined from similar events): try 11", 11)]
+
+
+async def test_each_edit_that_cannot_follow_gets_its_own_event(home, east):
+    tolerations = home.pod()["spec"]["tolerations"]
+    for key in "ab":
+        tolerations = [*tolerations, {"key": key, "operator": "Exists"}]
+        home.api.patch(kinds.POD, "default/job", {"spec": {"tolerations": tolerations}})
+        await asyncio.sleep(100)
+    assert len(events(home, "EditNotFollowed")) == 2
+
+
 async def test_a_flood_of_one_pod_is_slowed_and_delays_no_other(home, east):
     home.create_pod("quiet", cpus="0")
     await asyncio.sleep(20)
@@ -120,18 +138,22 @@ async def test_a_refused_edit_gets_one_event_holds_back_no_other_and_is_tried_ag
     assert east.pods[0]["spec"]["containers"][0]["image"] == "app:2" and len(east.started) == 1
 
 
-async def test_an_edit_that_the_target_keeps_undoing_is_not_sent_in_a_loop(home, east):
+@pytest.mark.parametrize("delay", [0, 0.05], ids=["a webhook", "a controller"])
+async def test_an_edit_that_the_target_keeps_undoing_is_not_sent_in_a_loop(home, east, delay):
     labels = east.pods[0]["metadata"]["labels"]
 
     def undo(change):
         if change.kind is kinds.POD and (added := change.new["metadata"]["labels"].keys() - labels.keys()):
-            east.api.patch(kinds.POD, key_of(change.new), {"metadata": {"labels": dict.fromkeys(added)}})
+            patch = partial(
+                east.api.patch, kinds.POD, key_of(change.new), {"metadata": {"labels": dict.fromkeys(added)}}
+            )
+            asyncio.get_running_loop().call_later(delay, patch) if delay else patch()
 
     east.api.listeners.append(undo)
     before = len(writes(east.api, kinds.POD))
     home.api.patch(kinds.POD, "default/job", {"metadata": {"labels": {"new": "1"}}})
     await asyncio.sleep(100)
-    assert len(writes(east.api, kinds.POD)) - before <= 8
+    assert len(writes(east.api, kinds.POD)) - before == 4
     assert "undoes it" in events(home, "EditNotFollowed")[0][0]
 
 

@@ -24,6 +24,8 @@ REPORT_TIMEOUT_SECONDS = 5.0
 SCHEDULER_TIMEOUT_SECONDS = 6.0
 POD_START_TIMEOUT_SECONDS = 10.0
 ADMISSION_TIMEOUT_SECONDS = 5.0
+# An edit has no grace period to keep. After an API server's restart, a kubelet may see its pods a minute late.
+EDIT_TIMEOUT_SECONDS = 90.0
 # A node that loses its policy is closed as soon as the scheduler sees that. No scheduler may be left to answer, so the
 # agent waits only this long.
 POLICY_LOSS_DELAY_SECONDS = 2.0
@@ -53,7 +55,7 @@ class DrainGate:
         else:
             self._open_until = min(self._open_until, time.monotonic() + POLICY_LOSS_DELAY_SECONDS)
 
-    async def close(self, resources: Collection[str], *, with_claims: bool = False) -> None:
+    async def close(self, resources: Collection[str], *, with_claims: bool = False, is_edit: bool = False) -> None:
         """Closes these resources too, and returns once no pod is in flight to any closed resource.
 
         `with_claims` also waits for the pods that are starting with a ResourceClaim.
@@ -74,7 +76,8 @@ class DrainGate:
             return starting_pods(self.pods.values(), closed, with_claims=with_claims)
 
         await wait_until(lambda: not starting(), POD_START_TIMEOUT_SECONDS)
-        if not await wait_until(lambda: all(pod.status.start_time for pod in starting()), ADMISSION_TIMEOUT_SECONDS):
+        patience = EDIT_TIMEOUT_SECONDS if is_edit else ADMISSION_TIMEOUT_SECONDS
+        if not await wait_until(lambda: all(pod.status.start_time for pod in starting()), patience):
             log.warning("changing %s, though the kubelet has yet to admit some pods", some(sorted(closed)))
 
     def open(self) -> None:

@@ -129,7 +129,7 @@ class ResourceManager:
                 await self._wanted_changed.wait()
                 # The desired state may change again during the drain.
                 while not self._stopping and (open_ones := self._changing() - self.gate.closed):
-                    await self.gate.close(open_ones, with_claims=self._any_uses_dra(open_ones))
+                    await self.gate.close(open_ones, with_claims=self._any_uses_dra(open_ones), is_edit=True)
                 self._wanted_changed.clear()
                 if self._stopping:
                     continue

@@ -58,7 +58,7 @@ def served_as_written(reason: str, problem: str, subject: str) -> Diagnosis:
         remedy = "Approve the request, or install hostfit with another servingSigner. With none, it asks no signer."
         return warning("CertificateNotIssued", problem, remedy, subject)
     if reason == names.EVENTS_NOT_COPIED:
-        remedy = "Run `kubectl hostfit target-account` against that cluster again. The token stays the same."
+        remedy = "Repeat your `kubectl hostfit target-account` command for that cluster. The token stays the same."
         return warning("EventsNotCopied", problem, remedy, subject)
     return warning(reason, problem, "Fix what the message names.", subject)
 

@@ -26,6 +26,8 @@ _PRIVATE_ANNOTATIONS = (f"{names.GROUP}/", "kubectl.kubernetes.io/last-applied-c
 class PodEdit(NamedTuple):
     subject: str
     """What was edited, as an Event names it."""
+    value: object
+    """What it is now, in the local pod."""
     patch: Json | list[Json] | None
     obstacle: str | None = None
     """Why the edit does not reach the remote pod. Its patch, if any, then changes only the record."""
@@ -64,7 +66,7 @@ def _deadline_edits(pod: Json, remote_pod: Json) -> Iterator[PodEdit]:
     ours, theirs = (one["spec"].get("activeDeadlineSeconds") for one in (pod, remote_pod))
     # Kubernetes lets a deadline only be set or lowered.
     if ours is not None and (theirs is None or ours < theirs):
-        yield PodEdit("activeDeadlineSeconds", _patch(remote_pod) | {"spec": {"activeDeadlineSeconds": ours}})
+        yield PodEdit("activeDeadlineSeconds", ours, _patch(remote_pod) | {"spec": {"activeDeadlineSeconds": ours}})
 
 
 def _label_edits(pod: Json, remote_pod: Json, source: str) -> Iterator[PodEdit]:
@@ -72,7 +74,7 @@ def _label_edits(pod: Json, remote_pod: Json, source: str) -> Iterator[PodEdit]:
     sent = {key: value for key, value in theirs.items() if key.startswith(REMOTE_LABEL_PREFIX)}
     if changes := _changes(sent, carried_labels(pod, source)):
         text = {LABELS_AS_TEXT: labels_as_text(pod)} if LABELS_AS_TEXT in remote_pod["metadata"]["annotations"] else {}
-        yield PodEdit("the labels", _patch(remote_pod, labels=changes, annotations=text))
+        yield PodEdit("the labels", pod["metadata"]["labels"], _patch(remote_pod, labels=changes, annotations=text))
 
 
 def _annotation_edits(pod: Json, remote_pod: Json) -> Iterator[PodEdit]:
@@ -80,7 +82,7 @@ def _annotation_edits(pod: Json, remote_pod: Json) -> Iterator[PodEdit]:
     if keys := _changes(_record(remote_pod, _SENT_ANNOTATIONS), prints):
         changes = {key: wanted.get(key) for key in keys if not key.startswith(_PRIVATE_ANNOTATIONS)}
         yield PodEdit(
-            "the annotations", _patch(remote_pod, annotations=changes | {_SENT_ANNOTATIONS: _encoded(prints)})
+            "the annotations", prints, _patch(remote_pod, annotations=changes | {_SENT_ANNOTATIONS: _encoded(prints)})
         )
 
 
@@ -93,7 +95,7 @@ def _image_edits(pod: Json, remote_pod: Json) -> Iterator[PodEdit]:
         differs = not wanted.items() <= _images(remote_pod).items()
         obstacle = "an earlier hostfit sent the pod, and it runs another image there. Edit the image again to change it"
         record = _patch(remote_pod, annotations={_SENT_IMAGES: _encoded(wanted)})
-        yield PodEdit("an image", record, obstacle if differs else None)
+        yield PodEdit("an image", wanted, record, obstacle if differs else None)
         return
     values = {"/metadata/uid": remote_pod["metadata"]["uid"]}
     values[f"/metadata/annotations/{_SENT_IMAGES.replace('/', '~1')}"] = _encoded(wanted)
@@ -102,16 +104,16 @@ def _image_edits(pod: Json, remote_pod: Json) -> Iterator[PodEdit]:
         for index, container in enumerate(remote_pod["spec"].get(field, ())):
             if image := changes.get(container["name"]):
                 values[f"/spec/{field}/{index}/image"] = image
-    yield PodEdit("an image", [{"op": "add", "path": path, "value": value} for path, value in values.items()])
+    yield PodEdit("an image", wanted, [{"op": "add", "path": path, "value": value} for path, value in values.items()])
 
 
 def _other_edits(pod: Json, remote_pod: Json) -> Iterator[PodEdit]:
     sent = _record(remote_pod, _SENT_SPEC)
     for field, now in _spec_prints(pod).items():
         if sent.get(field, now) != now:
-            yield PodEdit(f"the {field}", None, "a remote pod keeps those that it started with")
+            yield PodEdit(f"the {field}", now, None, "a remote pod keeps those that it started with")
     for container in pod["spec"].get("ephemeralContainers", ()):
-        yield PodEdit(f"the ephemeral container {container['name']}", None, "a remote pod gets none")
+        yield PodEdit(f"the ephemeral container {container['name']}", "", None, "a remote pod gets none")
 
 
 def _images(pod: Json) -> dict[str, str]:

@@ -20,6 +20,8 @@ MAX_AGE_SECONDS = 3600
 BURST = 25
 """The writes that one pod gets at once, as from a kubelet."""
 REFILL_SECONDS = 10
+# client-go starts so the message of an Event that it rewrites with each repeat.
+_COMBINED = "(combined from similar events)"
 
 
 @dataclass(frozen=True)
@@ -38,7 +40,8 @@ class RemoteEvent:
     @property
     def identity(self) -> str:
         """Events that say the same have the same identity, and become one Event here."""
-        return fingerprint([self.pod_uid, self.field_path, self.is_warning, self.reason, self.message])
+        message = _COMBINED if self.message.startswith(_COMBINED) else self.message
+        return fingerprint([self.pod_uid, self.field_path, self.is_warning, self.reason, message])
 
 
 def parse_event(body: bytes) -> RemoteEvent | None:
@@ -96,15 +99,16 @@ def local_event(event: RemoteEvent, pod: Json, target: str) -> Json:
         involvedObject=reference(pod) | ({"fieldPath": event.field_path} if event.field_path else {}),
         type="Warning" if event.is_warning else "Normal",
         reason=event.reason,
-        message=f"[{target}] {event.message}"[:MAX_MESSAGE],
         source={"component": event.component, "host": pod["spec"]["nodeName"]},
         firstTimestamp=_timestamp(event.first),
-        **recurrence(event),
+        **recurrence(event, target),
     )
 
 
-def recurrence(event: RemoteEvent) -> Json:
-    return {"count": event.count, "lastTimestamp": _timestamp(event.last)}
+def recurrence(event: RemoteEvent, target: str) -> Json:
+    """The fields that change when the Event happens again."""
+    message = f"[{target}] {event.message}"[:MAX_MESSAGE]
+    return {"message": message, "count": event.count, "lastTimestamp": _timestamp(event.last)}
 
 
 def _timestamp(seconds: float) -> str:

@@ -1,6 +1,6 @@
 """The RBAC permissions that hostfit needs for a target. One list serves both to grant them and to check them."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 from hostfit.api import kinds, names
@@ -87,3 +87,18 @@ def account_objects(
         )
     token = account | {"annotations": {"kubernetes.io/service-account.name": name}}
     return [*objects, one(kinds.SECRET, token, type="kubernetes.io/service-account-token")]
+
+
+def revoked(old_roles: Iterable[Json], new_roles: Iterable[Json]) -> list[str]:
+    """What an account loses when its Roles are replaced, in words."""
+    old, new = _resources_by_namespace(old_roles), _resources_by_namespace(new_roles)
+    lost = [f"the namespace {namespace}" for namespace in old.keys() - new.keys()]
+    lost += {resource for namespace in old.keys() & new.keys() for resource in old[namespace] - new[namespace]}
+    return sorted(lost)
+
+
+def _resources_by_namespace(roles: Iterable[Json]) -> dict[str, set[str]]:
+    return {
+        role["metadata"]["namespace"]: {name for rule in role.get("rules") or () for name in rule["resources"]}
+        for role in roles
+    }

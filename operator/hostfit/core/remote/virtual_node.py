@@ -73,9 +73,11 @@ def status_change(node: Json, state: TargetInfo | Fault, kubernetes_version: str
     return {"status": {"conditions": conditions, "capacity": capacity, "allocatable": capacity, "nodeInfo": info}}
 
 
-def endpoint_change(node: Json, address: str | None, port: int) -> Json | None:
+def endpoint_change(node: Json, address: str | None, port: int, address_type: str | None) -> Json | None:
     """The patch that tells the API server where the node serves the kubelet's API, or that it does not."""
-    addresses = [{"type": "InternalIP", "address": address}] if address else None
+    # Some network plugins route each node's podCIDR via its InternalIP. kindnet exits if that is a pod's IP.
+    address_type = address_type or ("Hostname" if node["spec"].get("podCIDR") else "InternalIP")
+    addresses = [{"type": address_type, "address": address}] if address else None
     endpoints = {"kubeletEndpoint": {"Port": port}}
     status = node["status"]
     if status.get("addresses") == addresses and (not address or status.get("daemonEndpoints") == endpoints):

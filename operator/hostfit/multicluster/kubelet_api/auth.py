@@ -1,6 +1,7 @@
 """Authenticates and authorizes callers as a kubelet does."""
 
-import asyncio
+import ssl
+import time
 
 import msgspec
 from aiohttp import hdrs, web
@@ -9,41 +10,33 @@ from hostfit.api import kinds
 from hostfit.api.base import Json
 from hostfit.kube.client import Client
 
-TOKEN_REVIEWS_AT_ONCE = 16
+
+async def authenticate(home: Client, request: web.BaseRequest) -> Json:
+    """Returns the fields that name the caller in a SubjectAccessReview. Raises HTTPUnauthorized and ApiError."""
+    if caller := _by_certificate(request.get_extra_info("peercert")) or await _by_token(home, request):
+        return caller
+    raise web.HTTPUnauthorized(text="Unauthorized")
 
 
-class Authenticator:
-    def __init__(self, home: Client) -> None:
-        self._home = home
-        self._reviews = asyncio.Semaphore(TOKEN_REVIEWS_AT_ONCE)
-
-    async def caller(self, request: web.BaseRequest) -> Json:
-        """Returns the fields that name the caller in a SubjectAccessReview. Raises HTTPException and ApiError."""
-        if caller := _by_certificate(request) or await self._by_token(request):
-            return caller
-        raise web.HTTPUnauthorized(text="Unauthorized")
-
-    async def _by_token(self, request: web.BaseRequest) -> Json | None:
-        scheme, _, token = request.headers.get(hdrs.AUTHORIZATION, "").partition(" ")
-        if scheme.lower() != "bearer" or not (token := token.strip()) or not token.isascii():
-            return None
-        # Anyone can send tokens. The API server, which has a certificate, never waits behind them.
-        if self._reviews.locked():
-            raise web.HTTPTooManyRequests(text=f"more than {TOKEN_REVIEWS_AT_ONCE} tokens are being checked")
-        async with self._reviews:
-            status = await _review(self._home, kinds.TOKEN_REVIEW, {"token": token})
-        if not status.get("authenticated"):
-            return None
-        user: Json = status["user"]
-        return {"user": user.get("username"), **{field: user.get(field) for field in ("uid", "groups", "extra")}}
-
-
-def _by_certificate(request: web.BaseRequest) -> Json | None:
-    """TLS has verified the certificate against the client CA, since one that fails ends the handshake."""
-    subject = [pair for part in (request.get_extra_info("peercert") or {}).get("subject", ()) for pair in part]
+def _by_certificate(certificate: Json | None) -> Json | None:
+    """TLS has verified it against the client CA. A resumed session may have done so before it expired."""
+    if not certificate or ssl.cert_time_to_seconds(certificate["notAfter"]) < time.time():
+        return None
+    subject = [pair for part in certificate["subject"] for pair in part]
     groups = [value for field, value in subject if field == "organizationName"]
     user = dict(subject).get("commonName")
     return {"user": user, "groups": [*groups, "system:authenticated"]} if user else None
+
+
+async def _by_token(home: Client, request: web.BaseRequest) -> Json | None:
+    scheme, _, token = request.headers.get(hdrs.AUTHORIZATION, "").partition(" ")
+    if scheme.lower() != "bearer" or not (token := token.strip()) or not token.isascii():
+        return None
+    status = await _review(home, kinds.TOKEN_REVIEW, {"token": token})
+    if not status.get("authenticated"):
+        return None
+    user: Json = status["user"]
+    return {"user": user.get("username"), **{field: user.get(field) for field in ("uid", "groups", "extra")}}
 
 
 async def authorize(home: Client, caller: Json, action: Json) -> None:

@@ -15,7 +15,7 @@ from hostfit.core.remote.pods import annotation, parse
 from hostfit.core.remote.streams import StreamRequest, has_container, is_metrics_path, node_action, owns, stream_request
 from hostfit.kube.client import Client
 from hostfit.kube.errors import ApiError
-from hostfit.multicluster.kubelet_api.auth import Authenticator, authorize
+from hostfit.multicluster.kubelet_api.auth import authenticate, authorize
 from hostfit.multicluster.kubelet_api.splice import splice, upgrade_headers
 from hostfit.multicluster.link import TargetLink
 from hostfit.multicluster.logs import relay_log
@@ -33,8 +33,7 @@ class KubeletRoutes:
     def __init__(self, home: Client, links: Mapping[str, TargetLink]) -> None:
         self._home = home
         self._links = links
-        self._authenticator = Authenticator(home)
-        self.streams = 0
+        self._streams = 0
 
     async def handle(self, request: web.BaseRequest) -> web.StreamResponse:
         try:
@@ -43,12 +42,12 @@ class KubeletRoutes:
             response = web.Response(status=refusal.status, text=refusal.text)
         except ApiError as error:
             response = web.Response(status=HTTPStatus.BAD_GATEWAY, text=printable(error.message))
-        # Each request then has its own handshake, so that no certificate is trusted after it has expired.
+        # Each request then has its own handshake, so that a change of the client CA takes effect.
         response.force_close()
         return response
 
     async def _answer(self, request: web.BaseRequest) -> web.StreamResponse:
-        caller = await self._authenticator.caller(request)
+        caller = await authenticate(self._home, request)
         wanted = stream_request(request.path, request.rel_url.raw_query_string)
         # A cache may still have an earlier pod of this name.
         body = await self._home.get(kinds.POD, wanted.pod, wanted.namespace) if wanted else None
@@ -69,16 +68,16 @@ class KubeletRoutes:
             raise web.HTTPBadRequest(text=f"the pod has no container {wanted.container} in {link.name}")
         if wanted.is_interactive and hdrs.UPGRADE not in request.headers:
             raise web.HTTPBadRequest(text="Upgrade request required")
-        if self.streams >= MAX_STREAMS:
+        if self._streams >= MAX_STREAMS:
             raise web.HTTPBadGateway(
                 text=f"the virtual nodes already relay {MAX_STREAMS} streams, which is their limit"
             )
         log.info("%s opens %s of the pod %s/%s", caller["user"], wanted.subresource, wanted.namespace, wanted.pod)
-        self.streams += 1
+        self._streams += 1
         try:
             return await _relay(request, wanted, link, pod)
         finally:
-            self.streams -= 1
+            self._streams -= 1
 
 
 async def _relay(request: web.BaseRequest, wanted: StreamRequest, link: TargetLink, pod: Json) -> web.StreamResponse:
@@ -122,7 +121,7 @@ def _refusal(error: ApiError, wanted: StreamRequest, link: TargetLink) -> web.HT
     text = f"{link.name}: {printable(error.message)}"
     if error.status == HTTPStatus.FORBIDDEN:
         if flag := _FLAGS.get(wanted.subresource):
-            text += f". To allow it, run `kubectl hostfit target-account` against that cluster again, with {flag}"
+            text += f". If hostfit's account lacks the permission, repeat its `target-account` command and add {flag}"
         return web.HTTPForbidden(text=text)
     is_about_the_pod = error.status in (HTTPStatus.BAD_REQUEST, HTTPStatus.NOT_FOUND, HTTPStatus.UNPROCESSABLE_ENTITY)
     return web.HTTPBadRequest(text=text) if is_about_the_pod else web.HTTPBadGateway(text=text)

@@ -7,6 +7,7 @@ import ssl
 from collections.abc import AsyncIterator, Mapping
 
 import msgspec
+from aiohttp.web_protocol import RequestHandler
 from aiohttp.web_server import Server
 
 from hostfit.api import kinds
@@ -29,8 +30,21 @@ IDLE_SECONDS = 30
 # A slow reader may need this long for the end of a stream that the target has closed.
 CLOSING_SECONDS = 900
 MAX_URL_BYTES = 2**20
-MAX_HEADER_BYTES = 2**16
+MAX_HEADERS = 32
+MAX_HEADER_BYTES = 2**14
+MAX_WITHOUT_CERTIFICATE = 32
 _CLIENT_CA = "metadata.name=extension-apiserver-authentication"
+
+
+class _RationingServer(Server):
+    """Anyone can connect, send a large request and have a token reviewed. The API server always has a certificate."""
+
+    def connection_made(self, handler: RequestHandler, transport: asyncio.Transport) -> None:
+        super().connection_made(handler, transport)
+        if not transport.get_extra_info("peercert"):
+            open_ones = (one.transport for one in self.connections if one.transport)
+            if sum(not one.get_extra_info("peercert") for one in open_ones) > MAX_WITHOUT_CERTIFICATE:
+                transport.abort()
 
 
 class KubeletServer:
@@ -81,12 +95,13 @@ class KubeletServer:
     @contextlib.asynccontextmanager
     async def _listening(self, address: str) -> AsyncIterator[None]:
         routes = KubeletRoutes(self._home, self._links)
-        server = Server(
+        server = _RationingServer(
             routes.handle,
             handler_cancellation=True,
             access_log=None,
             keepalive_timeout=IDLE_SECONDS,
             max_line_size=MAX_URL_BYTES,
+            max_headers=MAX_HEADERS,
             max_field_size=MAX_HEADER_BYTES,
         )
         # A listener keeps its context, so each handshake is handed on to the current one.
@@ -132,7 +147,7 @@ def _context() -> ssl.SSLContext:
     tls.verify_mode = ssl.CERT_OPTIONAL
     # Kubernetes also trusts an intermediate CA without its root.
     tls.verify_flags |= ssl.VERIFY_X509_PARTIAL_CHAIN
-    # A resumed session would skip the check of its certificate.
+    # A resumed session skips the check of its certificate. Go's clients resume only with tickets.
     tls.options |= ssl.OP_NO_TICKET
     tls.num_tickets = 0
     return tls

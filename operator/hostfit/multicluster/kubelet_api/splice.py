@@ -1,4 +1,4 @@
-"""Joins two connections that HTTP has upgraded, and copies bytes between them without reading them."""
+"""Joins two TLS connections that HTTP has upgraded, and copies bytes between them without reading them."""
 
 import asyncio
 from http import HTTPStatus
@@ -6,6 +6,7 @@ from http import HTTPStatus
 from aiohttp import ClientResponse, hdrs
 from aiohttp.web_request import BaseRequest
 
+WRITE_BUFFER_BYTES = 2**16
 _NEGOTIATED = (hdrs.CONNECTION, hdrs.UPGRADE, "X-Stream-Protocol-Version", hdrs.SEC_WEBSOCKET_PROTOCOL)
 _OF_REQUESTS = (*_NEGOTIATED, hdrs.SEC_WEBSOCKET_KEY, hdrs.SEC_WEBSOCKET_VERSION)
 _OF_RESPONSES = (*_NEGOTIATED, hdrs.SEC_WEBSOCKET_ACCEPT)
@@ -38,6 +39,9 @@ class _End(asyncio.Protocol):
         self._ended = ended
         self._replaced = own.get_protocol()
         own.set_protocol(self)
+        own.set_write_buffer_limits(WRITE_BUFFER_BYTES)
+        # A paused TLS transport would go on reading its socket, and uvloop drops what it holds when that ends.
+        own.set_read_buffer_limits(high=1, low=0)  # type: ignore[attr-defined]
 
     def data_received(self, data: bytes) -> None:
         if not self._other.is_closing():

@@ -13,9 +13,11 @@ from hostfit.core.remote import mirror, pods
 from hostfit.core.remote.accounts import remote_account, unmapped_account
 from hostfit.core.remote.kubeconfig import BadKubeconfig, read_kubeconfig
 from hostfit.core.remote.naming import copy_name, remote_pod_label, remote_pod_name, source_id
+from hostfit.core.remote.permissions import TO_EXEC, account_objects, revoked
 from hostfit.core.remote.references import references
 from hostfit.core.remote.remote_pod import release, remote_pod_of
 from hostfit.core.remote.tolerations import lifting, restoring
+from hostfit.core.remote.virtual_node import endpoint_change
 from hostfit.core.scheduling.fit import UNSETTLED
 
 SOURCE = source_id("cluster", "east")
@@ -210,6 +212,30 @@ def test_an_account_is_mapped_by_its_namespace_and_name(own, there, is_reported)
     sent = remote_pod_of(item, SOURCE, as_candidate=True, with_class=False, account=remote_account(spec, item))
     assert sent["spec"].get("serviceAccountName") == there and "serviceAccount" not in sent["spec"]
     assert unmapped_account(spec, item, sent) == (own if is_reported else None)
+
+
+@pytest.mark.parametrize(
+    ("spec", "chosen", "shown"),
+    [
+        ({}, None, "InternalIP"),
+        ({"podCIDR": "10.1.0.0/24"}, None, "Hostname"),
+        ({"podCIDR": "x"}, "InternalIP", "InternalIP"),
+    ],
+)
+def test_a_virtual_node_with_a_pod_range_has_no_internal_ip_to_route_it_to(spec, chosen, shown):
+    patch = endpoint_change({"spec": spec, "status": {}}, "10.0.0.7", 10250, chosen)
+    assert patch["status"]["addresses"] == [{"type": shown, "address": "10.0.0.7"}]
+    assert endpoint_change({"spec": spec} | patch, "10.0.0.7", 10250, chosen) is None
+    assert endpoint_change({"spec": spec} | patch, None, 10250, chosen)["status"]["addresses"] is None
+
+
+def test_an_account_that_is_made_again_says_what_it_loses():
+    def roles(*namespaces, extra=()):
+        objects = account_objects("home", namespaces, judges_nodes=True, extra=extra)
+        return [item for _, item in objects if item["kind"] == "Role"]
+
+    assert revoked(roles("a", "b", extra=TO_EXEC), roles("a", "c")) == ["pods/attach", "pods/exec", "the namespace b"]
+    assert revoked(roles("a"), roles("a", "b", extra=TO_EXEC)) == []
 
 
 def test_a_guest_that_is_stopped_there_fails_even_with_exit_code_0():
