@@ -58,7 +58,7 @@ class DrainGate:
     async def close(self, resources: Collection[str], *, with_claims: bool = False, is_edit: bool = False) -> None:
         """Closes these resources too, and returns once no pod is in flight to any closed resource.
 
-        `with_claims` also waits for the pods that are starting with a ResourceClaim.
+        `with_claims` also waits for the pods that are starting with a ResourceClaim. `is_edit` waits longer.
         """
         closed = self.closed.union(resources)
         if not closed:
@@ -75,9 +75,13 @@ class DrainGate:
         def starting() -> list[Pod]:
             return starting_pods(self.pods.values(), closed, with_claims=with_claims)
 
+        def are_admitted() -> bool:
+            return all(pod.status.start_time for pod in starting())
+
+        if is_edit:
+            await wait_until(are_admitted, EDIT_TIMEOUT_SECONDS)
         await wait_until(lambda: not starting(), POD_START_TIMEOUT_SECONDS)
-        patience = EDIT_TIMEOUT_SECONDS if is_edit else ADMISSION_TIMEOUT_SECONDS
-        if not await wait_until(lambda: all(pod.status.start_time for pod in starting()), patience):
+        if not await wait_until(are_admitted, ADMISSION_TIMEOUT_SECONDS):
             log.warning("changing %s, though the kubelet has yet to admit some pods", some(sorted(closed)))
 
     def open(self) -> None:

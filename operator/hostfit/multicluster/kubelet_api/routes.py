@@ -23,7 +23,8 @@ from hostfit.multicluster.session import Session
 
 log = logging.getLogger(__name__)
 
-MAX_STREAMS = 200
+MAX_STREAMS = 100
+"""One whose reader has stalled takes about 2 MiB."""
 _FLAGS = {"exec": "--exec", "attach": "--exec", "portforward": "--port-forward"}
 
 

@@ -163,11 +163,12 @@ async def test_a_refused_connection_counts_only_from_an_agent_that_was_reached_a
     greetings.cancel()
 
 
-@pytest.mark.parametrize(("is_edit", "seconds"), [(True, 65), (False, 15)])
+@pytest.mark.parametrize(("is_edit", "seconds"), [(True, 68), (False, 15)])
 async def test_an_edit_waits_for_a_kubelet_that_sees_its_pod_a_minute_late(clock, is_edit, seconds):
     gate, loop = DrainGate(lambda: gate.observe(item(None, gate.closing))), asyncio.get_running_loop()
     gate.pods = {"late": pod(phase="Pending")}
     loop.call_later(65, gate.pods.update, {"late": pod(phase="Pending", startTime="now")})
+    loop.call_later(68, gate.pods.update, {"late": pod(phase="Running")})
     began = loop.time()
     await gate.close([SLOT], is_edit=is_edit)
     assert loop.time() - began == pytest.approx(seconds, abs=1)
