@@ -14,7 +14,7 @@ from tests.e2e.burst_kit import guests, needy, offer_gadgets, target
 from tests.lab.shell import LabError, step
 
 EXECS, COPIES, MIB = 31, 5, 100
-MOST_GROWTH_MIB = 5
+MOST_GROWTH_MIB = 3
 
 
 def measure(_peers):
@@ -41,12 +41,20 @@ def measure(_peers):
             if not filecmp.cmp(original, copy, shallow=False):
                 raise LabError("The file has changed on its way.")
 
+        def upload(cluster, pod):
+            cluster.kubectl("cp", original, f"{pod}:/data")
+
+        # Buffers take their room in the first copy. Memory is flat if the later ones add nothing to that.
+        upload(*ways[0])
+        download(*ways[0])
+        first_peak = peak_mib(operator)
         with step(f"Copying {MIB} MiB {COPIES} times each way"):
-            up = _medians(ways, COPIES, lambda cluster, pod: cluster.kubectl("cp", original, f"{pod}:/data"))
+            up = _medians(ways, COPIES, upload)
             down = _medians(ways, COPIES, download, compare)
         yield Row(f"kubectl cp of {MIB} MiB, to the pod", "MiB/s", ShareOfPeer(0.5), *(MIB / one for one in up))
         yield Row("The same, from the pod", "MiB/s", ShareOfPeer(0.5), *(MIB / one for one in down))
-        yield Row("The operator's peak growth meanwhile", "MiB", AtMost(MOST_GROWTH_MIB), peak_mib(operator) - before)
+        yield Row("The operator's peak growth in a first copy each way", "MiB", None, first_peak - before)
+        yield Row(f"In {2 * COPIES} more copies", "MiB", AtMost(MOST_GROWTH_MIB), peak_mib(operator) - first_peak)
 
 
 def _medians(ways, times, action, check=lambda: None):
