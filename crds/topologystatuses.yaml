@@ -92,8 +92,8 @@ spec:
                   devices and still reports.
                 type: boolean
               moreVolumeOrders:
-                description: Requests to clone or grow volumes. They are listed apart, because the first release cannot
-                  read them.
+                description: Requests to clone, grow or snapshot volumes, and for CSI volumes. The first release must
+                  not see them.
                 items:
                   description: A request to create, clone, grow or delete a volume. It stays in the spec until its result
                     is recorded, so it survives restarts.
@@ -101,17 +101,22 @@ spec:
                     action:
                       description: Create reserves the space and creates the volume. Undo removes a volume that never
                         had a PersistentVolume. Delete removes a volume whose PersistentVolume was released. Clone creates
-                        a volume with the data of `source`. Grow reserves the added space and grows the volume.
+                        a volume with the data of `source`. Grow reserves the added space and grows the volume. Snapshot
+                        creates an instant copy of `source`, which no pod may use.
                       enum:
                       - Create
                       - Undo
                       - Delete
                       - Grow
                       - Clone
+                      - Snapshot
                       type: string
                     claim:
-                      description: The volume's PersistentVolumeClaim, as namespace/name.
+                      description: The volume's PersistentVolumeClaim or VolumeSnapshot, as namespace/name.
                       type: string
+                    csi:
+                      description: True if the volume is for the provisioner csi.hostfit.io.
+                      type: boolean
                     disk:
                       description: The ID of the volume's disk.
                       type: string
@@ -564,17 +569,22 @@ spec:
                     action:
                       description: Create reserves the space and creates the volume. Undo removes a volume that never
                         had a PersistentVolume. Delete removes a volume whose PersistentVolume was released. Clone creates
-                        a volume with the data of `source`. Grow reserves the added space and grows the volume.
+                        a volume with the data of `source`. Grow reserves the added space and grows the volume. Snapshot
+                        creates an instant copy of `source`, which no pod may use.
                       enum:
                       - Create
                       - Undo
                       - Delete
                       - Grow
                       - Clone
+                      - Snapshot
                       type: string
                     claim:
-                      description: The volume's PersistentVolumeClaim, as namespace/name.
+                      description: The volume's PersistentVolumeClaim or VolumeSnapshot, as namespace/name.
                       type: string
+                    csi:
+                      description: True if the volume is for the provisioner csi.hostfit.io.
+                      type: boolean
                     disk:
                       description: The ID of the volume's disk.
                       type: string
@@ -1186,7 +1196,8 @@ spec:
                       description: A volume that hostfit created on a disk.
                       properties:
                         claim:
-                          description: The PersistentVolumeClaim that the volume was created for, as namespace/name.
+                          description: The PersistentVolumeClaim or VolumeSnapshot that the volume was created for, as
+                            namespace/name.
                           type: string
                         cloning:
                           description: 'Why a clone is not complete yet: Copying, or SourceInUse while it waits for its
@@ -1209,6 +1220,9 @@ spec:
                           type: string
                         size:
                           description: The volume's size in bytes.
+                          type: integer
+                        takenAt:
+                          description: When a snapshot was taken, in nanoseconds since the Unix epoch.
                           type: integer
                         used:
                           description: The bytes that the volume really holds. It is absent if unknown, and small changes

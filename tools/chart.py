@@ -122,6 +122,7 @@ def _values(deployment: Json) -> Json:
             "Adds the RBAC permissions for sending pods to other clusters, which include reading all Secrets.",
             {"type": "boolean"},
         ),
+        "csi": Value(False, f"Adds the provisioner {names.CSI_DRIVER}, for VolumeSnapshots.", {"type": "boolean"}),
         "logsRoute": Value(
             True,
             "Serves remote pods' logs at the operator's /logs without checking pods/log. kubectl does not need it.",
@@ -167,6 +168,7 @@ def render() -> dict[str, str]:
     """Returns the contents of each generated file, keyed by its path in the chart."""
     directory = bundle.manifests_folder()
     groups: dict[str, list[Json]] = {"multicluster": bundle.build(directory / bundle.MULTICLUSTER)}
+    groups["csi"] = bundle.build(directory / bundle.CSI)
     objects = bundle.build(directory)
     agent_role = bundle.find(objects, "ClusterRole", names.AGENT)
     for item in objects:

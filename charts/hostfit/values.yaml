@@ -37,6 +37,8 @@ logFormat: json
 logLevel: info
 # Adds the RBAC permissions for sending pods to other clusters, which include reading all Secrets.
 multicluster: false
+# Adds the provisioner csi.hostfit.io, for VolumeSnapshots.
+csi: false
 # Serves remote pods' logs at the operator's /logs without checking pods/log. kubectl does not need it.
 logsRoute: true
 # The signer of the virtual nodes' certificate, or none. Empty means kubernetes.io/kubelet-serving.

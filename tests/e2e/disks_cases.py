@@ -51,3 +51,10 @@ class NodeDisks:
                 [size],
             ]
         return len(rounds) - 1
+
+    def crash_while_snapshotting(self, taking, is_whole, is_gone):
+        """Takes and deletes a snapshot of the one volume. Returns the number of steps killed at."""
+        rounds = self._ask([taking, order("Delete", taking.volume, taking.disk)], scripts=[is_whole, is_gone])
+        for taken, deleted in rounds:
+            assert ["takenAt" in one for one in taken["volumes"]] == [False, True] and len(deleted["volumes"]) == 1
+        return len(rounds) - 1

@@ -14,12 +14,13 @@ import tempfile
 from hostfit.api.disks import VolumeOrder
 from hostfit.api.pools import StoragePool
 from hostfit.host.block import loop
+from hostfit.host.block.freezing import FIFREEZE, FITHAW
 from hostfit.host.fs.extents import FICLONE
 from tests.unit.disks.kit import driving
 
 CHANGES = {"os.mkdir", "os.rmdir", "os.remove", "os.rename", "os.chmod", "os.symlink"}
 CHANGING_IOCTLS = (
-    *(0x125F, 0x127F, FICLONE),
+    *(0x125F, 0x127F, FICLONE, FIFREEZE, FITHAW),
     *(loop.LOOP_CTL_ADD, loop.LOOP_SET_FD, loop.LOOP_SET_CAPACITY, loop.LOOP_CLR_FD, loop.LOOP_CTL_REMOVE),
 )
 CHANGING_PROGRAMS = {"lvcreate", "lvchange", "lvrename", "lvremove", "lvextend", "cp", "sync"}
@@ -77,7 +78,7 @@ def crash_everywhere(request):
             died = in_child(request, [order], step) is None
             killed = killed or died
             when = f"after a kill at step {step} of {order['action']}"
-            if died and order["action"] == "Clone":
+            if died and order["action"] in ("Clone", "Snapshot"):
                 listed = [one for one in in_child(request, [])["volumes"] if one["name"] == order["volume"]]
                 is_whole = listed and "cloning" not in listed[0]
                 assert not is_whole or os.system(script) == 0, f"half a clone looks whole {when}"

@@ -77,7 +77,7 @@ def detach_volumes(node):
     """Takes the loop devices of the node's File volumes away, as a reboot does."""
     if attached := loops.of_volumes(node.host):
         loops.detach(attached)
-        node.sh("rm -f /dev/hostfit/pvc-*")
+        node.sh("rm -f /dev/hostfit/pvc-* /dev/hostfit/snap-*")
 
 
 def make_volume_group(kit, node, name, size="64M"):

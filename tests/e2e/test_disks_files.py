@@ -15,7 +15,7 @@ from tests.e2e.storage_kit import (
     mount_xfs,
     pool,
 )
-from tests.unit.disks.kit import clone_order, name, order
+from tests.unit.disks.kit import clone_order, name, order, snapshot_order
 
 pytestmark = pytest.mark.made_up_hardware
 
@@ -159,3 +159,23 @@ def test_a_kill_at_each_step_of_cloning_and_growing_loses_nothing(kit, node, way
     before = out(node, f"find /mnt/a/{ONE} -type f | xargs -I@ sh -c 'sync {source['path']}; cksum @'")
     assert disks.crash_while_cloning(disk, source, *scripts) >= 8
     assert out(node, f"find /mnt/a/{ONE} -type f | xargs cksum") == before
+
+
+def test_a_kill_at_each_step_of_a_snapshot_leaks_nothing_and_leaves_nothing_frozen(kit, node):
+    mount_xfs(kit, NODE, "/mnt/a")
+    disks, _, source = with_volume(node, "File", "/mnt/a")
+    node.run("mkfs.ext4", "-q", FIRST)
+    mount(kit, NODE, "/mnt/user", FIRST)
+    kit.later(node.run, "fsfreeze", "--unfreeze", "/mnt/user", check=False)
+    taking = snapshot_order(2, source)
+    device = f"/dev/hostfit/{taking.volume}"
+    # Only a frozen ext4 has no journal to replay. A write would hang if the source were still frozen.
+    is_clean = f"e2fsck -fn {device} >&- 2>&- && ! dumpe2fs -h {device} 2>&- | grep -q needs_recovery"
+    is_thawed = "timeout -s KILL 5 touch /mnt/user/written"
+    is_gone = "test -z \"$(find /mnt/a /dev/hostfit -name '*snap-*')\""
+    assert disks.crash_while_snapshotting(taking, f"{is_clean} && {is_thawed}", is_gone) > 15
+
+    # A backup program's hook may have frozen it, and will thaw it.
+    node.run("fsfreeze", "--freeze", "/mnt/user")
+    assert disks.do(taking)["errors"] == [None]
+    node.run("fsfreeze", "--unfreeze", "/mnt/user")

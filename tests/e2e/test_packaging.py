@@ -83,11 +83,28 @@ def test_each_way_sets_the_same_settings(lab, tmp_path):
     (example,) = [block for block in blocks if "HOSTFIT_REPLICAS" in block]
     closed = {"HOSTFIT_LOGS_ROUTE": "false", "HOSTFIT_SERVING_SIGNER": "none"}
     example += "".join(f'{" " * 18}- {{name: {name}, value: "{value}"}}\n' for name, value in closed.items())
-    text = example + "components: [path/to/hostfit/manifests/components/nodes-proxy]\n"
+    text = (
+        example
+        + "components: [path/to/hostfit/manifests/components/nodes-proxy, path/to/hostfit/manifests/components/csi]\n"
+    )
     (tmp_path / "kustomization.yaml").write_text(text.replace("path/to/hostfit", os.path.relpath(CHECKOUT, tmp_path)))
     root = "/var/lib/k0s/kubelet"
-    flags = ("--replicas=1", f"--kubelet-root={root}", "--nodes-proxy", "--no-logs-route", "--serving-signer=none")
-    values = {"replicas": 1, "kubelet": {"root": root}, "nodesProxy": True, "logsRoute": False, "servingSigner": "none"}
+    flags = (
+        "--replicas=1",
+        f"--kubelet-root={root}",
+        "--nodes-proxy",
+        "--no-logs-route",
+        "--serving-signer=none",
+        "--csi",
+    )
+    values = {
+        "replicas": 1,
+        "kubelet": {"root": root},
+        "nodesProxy": True,
+        "logsRoute": False,
+        "servingSigner": "none",
+        "csi": True,
+    }
     texts = (
         lab.kubectl("kustomize", tmp_path).stdout,
         template(lab, values=values).stdout,

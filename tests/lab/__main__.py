@@ -6,6 +6,7 @@ import sys
 from tests.lab.choice import choose_lab
 from tests.lab.demo import demo
 from tests.lab.east import East
+from tests.lab.install import switch_csi
 from tests.lab.shell import LabError, say, step
 
 
@@ -13,6 +14,7 @@ def main():
     parser = argparse.ArgumentParser(prog="python -m tests.lab", description="A local cluster with hostfit in it.")
     parser.add_argument("action", choices=["up", "down", "demo", "logs"])
     parser.add_argument("--no-install", action="store_true", help="start the cluster without hostfit")
+    parser.add_argument("--no-csi", action="store_true", help="do not add the CSI component")
     parser.add_argument("--clusters", type=int, choices=[1, 2], default=1, help="2 adds the cluster east")
     arguments = parser.parse_args()
     lab = choose_lab()
@@ -26,6 +28,9 @@ def main():
         if arguments.clusters == 2 and not lab.made_up_hardware:
             raise LabError("A second cluster needs the namespace lab: root on Linux.")
         lab.up(with_hostfit=not arguments.no_install)
+        if arguments.action == "up" and not (arguments.no_install or arguments.no_csi):
+            with step("Adding the CSI component"):
+                switch_csi(lab, True)
         if arguments.clusters == 2 or east.is_running():
             east.up(with_hostfit=not arguments.no_install)
         if arguments.action == "demo":

@@ -35,6 +35,17 @@ def install(lab, restart_pods):
             raise LabError(f"{error}\n{pod_logs(lab)}") from None
 
 
+def switch_csi(lab, is_on):
+    """What the component csi does to an install. A later `install` leaves it as it is."""
+    objects, setting = CHECKOUT / "manifests/components/csi/objects", "HOSTFIT_CSI=true" if is_on else "HOSTFIT_CSI-"
+    if is_on:
+        lab.kubectl("apply", "-k", objects)
+    lab.kubectl("set", "env", f"--namespace={NAMESPACE}", "deployment/hostfit-operator", setting)
+    wait_for("hostfit's operator", lambda: _operator_is_up(lab, False), 120, interval=0.25)
+    if not is_on:
+        lab.kubectl("delete", "--ignore-not-found", "-k", objects)
+
+
 def pod_logs(lab, lines=60):
     """The state and the last lines of every pod of hostfit."""
     parts = []

@@ -42,7 +42,7 @@ def of_volumes(host):
     """The part of attached() that are this node's File volumes, whose files may be on any of its mounts."""
     names = set()
     is_running = host.pid and (host.folder / "running.json").exists()
-    for node in Path(f"/proc/{host.pid}/root/dev/hostfit").glob("*pvc-*") if is_running else ():
+    for node in Path(f"/proc/{host.pid}/root/dev/hostfit").glob("*-*") if is_running else ():
         with contextlib.suppress(OSError):
             number = node.lstat().st_rdev
             device = Path(f"/sys/dev/block/{os.major(number)}:{os.minor(number)}").resolve()

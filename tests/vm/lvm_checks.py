@@ -8,7 +8,7 @@ from pathlib import Path
 from hostfit.disks import copying, executor, poller
 from tests.e2e import disks_on_node
 from tests.e2e.disks_cases import MI, NodeDisks
-from tests.unit.disks.kit import clone_order, name, order
+from tests.unit.disks.kit import clone_order, name, order, snapshot_order
 
 ONE = name(1)
 VOLUME, CLONE = f"/dev/data/{ONE}", f"/dev/data/{name(2)}"
@@ -160,12 +160,28 @@ def check_thin_kills():
         kill_while_cloning(disks)
 
 
+def check_thin_snapshot():
+    with thin_pool() as disks:
+        (disk,) = disks.ids()
+        (source,) = done(disks.do(order("Create", 1, disk, 8 * MI)))["volumes"]
+        sh(f"mkfs.ext4 -q {VOLUME}; mount {VOLUME} /mnt; echo {MARK} > /mnt/data")
+        _, snapshot = done(disks.do(snapshot_order(3, source)))["volumes"]
+        sh("echo later > /mnt/data; umount /mnt")
+        done(disks.do(order("Delete", 1, disk)))
+        restored, _ = done(disks.do(clone_order(2, disk, snapshot, 12 * MI)))["volumes"]
+        assert snapshot["takenAt"] and "takenAt" not in restored, (snapshot, restored)
+        assert sh(f"e2fsck -fn {CLONE} >&2; mount {CLONE} /mnt; cat /mnt/data; umount /mnt").split() == [MARK]
+        assert not done(disks.do(order("Delete", 2, disk), order("Delete", snapshot["name"], disk)))["volumes"]
+        print("A snapshot of a mounted thin volume outlives its source, and restores at a larger size.")
+
+
 CHECKS = {
     "life": check_life,
     "late-activation": check_late_activation,
     "device": check_device,
     "kills": check_kills,
     "thin": check_thin,
+    "thin-snapshot": check_thin_snapshot,
     "thin-copy": check_thin_copy,
     "clone-kills": lambda: kill_while_cloning(group()),
     "thin-kills": check_thin_kills,

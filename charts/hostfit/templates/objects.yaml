@@ -7,6 +7,9 @@
 {{- if .Values.multicluster }}
 {{- $files = append $files "multicluster" }}
 {{- end }}
+{{- if .Values.csi }}
+{{- $files = append $files "csi" }}
+{{- end }}
 {{- range $files }}
 {{- /* Drop the file's first line, which is the "generated" header. */}}
 {{ (splitn "\n" 2 ($.Files.Get (printf "generated/%s.yaml" .)))._1 }}

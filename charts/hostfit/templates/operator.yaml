@@ -18,6 +18,7 @@
 {{- $settings := dict "HOSTFIT_KUBELET_ROOT" .Values.kubelet.root "HOSTFIT_DEVICE_PLUGIN_DIR" .Values.kubelet.devicePluginDir }}
 {{- $_ = set $settings "HOSTFIT_REPLICAS" (toString $replicas) }}
 {{- with .Values.schedulerImage }}{{ $_ = set $settings "HOSTFIT_SCHEDULER_IMAGE" . }}{{ end }}
+{{- if .Values.csi }}{{ $_ = set $settings "HOSTFIT_CSI" "true" }}{{ end }}
 {{- with .Values.servingSigner }}{{ $_ = set $settings "HOSTFIT_SERVING_SIGNER" . }}{{ end }}
 {{- if eq (toString .Values.logsRoute) "false" }}{{ $_ = set $settings "HOSTFIT_LOGS_ROUTE" "false" }}{{ end }}
 {{- if ne .Values.logFormat "json" }}{{ $_ = set $settings "HOSTFIT_LOG_FORMAT" .Values.logFormat }}{{ end }}

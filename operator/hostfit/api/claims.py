@@ -117,10 +117,20 @@ class StorageClass(View, frozen=True):
     mount_options: tuple[str, ...] = ()
     allowed_topologies: tuple[Present, ...] = ()
 
+    @property
+    def is_csi(self) -> bool:
+        return self.provisioner == names.CSI_DRIVER
+
 
 class PathSource(View, frozen=True):
     path: str = ""
     fs_type: str = ""
+
+
+class CsiSource(View, frozen=True):
+    driver: str = ""
+    fs_type: str = ""
+    volume_attributes: PathSource = PathSource()
 
 
 class VolumeAffinity(View, frozen=True):
@@ -137,6 +147,7 @@ class VolumeSpec(View, frozen=True):
     local: PathSource | None = None
     host_path: PathSource | None = None
     node_affinity: VolumeAffinity = VolumeAffinity()
+    csi: CsiSource | None = None
 
 
 class VolumeStatus(View, frozen=True):
@@ -153,12 +164,23 @@ class PersistentVolume(View, frozen=True):
     def node(self) -> str:
         """The volume's node. It is empty unless hostfit created the volume."""
         marks = self.metadata.annotations
-        return marks.node if marks.provisioned_by == names.PROVISIONER else ""
+        return marks.node if marks.provisioned_by in names.PROVISIONERS else ""
+
+    @property
+    def is_csi(self) -> bool:
+        return self.spec.csi is not None and self.spec.csi.driver == names.CSI_DRIVER
+
+    @property
+    def fs_type(self) -> str:
+        source = self.spec.local or self.spec.csi
+        return source.fs_type if source else ""
 
     @property
     def path(self) -> str:
         """The volume's path on its node, or "". Unlike the annotations, it cannot be edited."""
         source = self.spec.local or self.spec.host_path
+        if self.spec.csi and self.is_csi:
+            source = self.spec.csi.volume_attributes
         return source.path if source else ""
 
     def is_bound_to(self, claim: Claim) -> bool:

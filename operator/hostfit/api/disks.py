@@ -10,8 +10,10 @@ from hostfit.api.base import Model
 from hostfit.api.pools import PoolType
 
 MediaType = Literal["ssd", "hdd"]
-VOLUME_NAME = r"pvc-[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}"
-"""A volume is named after its claim's UID, on the disk and as a PersistentVolume."""
+# LVM reserves the names that start with "snapshot".
+SNAPSHOT_PREFIX = "snap-"
+VOLUME_NAME = r"(?:pvc|snap)-[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}"
+"""A volume is named after its claim's UID, on the disk and as a PersistentVolume. A snapshot has its content's UID."""
 MAX_LISTED_DISK_USES = 128
 FULL, YIELDED, THIN_POOL_FULL = "Full", "Yielded", "ThinPoolFull"
 CORDONED, REMOVED = "Cordoned", "Removed"
@@ -30,6 +32,10 @@ def overlap(one: Sequence[str], other: Sequence[str]) -> bool:
     return any(a.startswith(b) or b.startswith(a) for a in ours for b in theirs)
 
 
+def is_snapshot(name: str) -> bool:
+    return name.startswith(SNAPSHOT_PREFIX)
+
+
 def is_device_id(disk: str) -> bool:
     """Whether a disk with this ID is a whole block device."""
     return disk.startswith(("wwid:", "serial:", "dm:", "md:", "loop:"))
@@ -46,6 +52,7 @@ class Action(StrEnum):
     DELETE = "Delete"
     GROW = "Grow"
     CLONE = "Clone"
+    SNAPSHOT = "Snapshot"
 
     @property
     def is_released(self) -> bool:
@@ -53,7 +60,7 @@ class Action(StrEnum):
         return self in (Action.CREATE, Action.UNDO, Action.DELETE)
 
 
-CREATING = (Action.CREATE, Action.CLONE)
+CREATING = (Action.CREATE, Action.CLONE, Action.SNAPSHOT)
 
 
 # A later release's action stays a string, so that its order can be left alone and reported.
@@ -91,6 +98,7 @@ class VolumeOrder(Model):
 
     Undo removes a volume that never had a PersistentVolume. Delete removes a volume whose PersistentVolume was
     released. Clone creates a volume with the data of `source`. Grow reserves the added space and grows the volume.
+    Snapshot creates an instant copy of `source`, which no pod may use.
     """
     volume: str
     """The volume's name."""
@@ -101,7 +109,7 @@ class VolumeOrder(Model):
     size: int
     """The volume's size in bytes."""
     claim: str
-    """The volume's PersistentVolumeClaim, as namespace/name."""
+    """The volume's PersistentVolumeClaim or VolumeSnapshot, as namespace/name."""
     pod_uid: str | None = Field(None, alias="podUID")
     """The UID of the pod whose CPUs and devices are reserved together with the volume."""
     published: bool | None = None
@@ -109,6 +117,8 @@ class VolumeOrder(Model):
     time: int
     """When the order was created, in seconds since the Unix epoch."""
     source: CloneSource | None = None
+    csi: bool | None = None
+    """True if the volume is for the provisioner csi.hostfit.io."""
 
 
 class ThinPoolUsage(Model):
@@ -198,7 +208,7 @@ class Volume(Model):
     size: int
     """The volume's size in bytes."""
     claim: str
-    """The PersistentVolumeClaim that the volume was created for, as namespace/name."""
+    """The PersistentVolumeClaim or VolumeSnapshot that the volume was created for, as namespace/name."""
     made_on: str | None = None
     """The node that created the volume, if it was not this node."""
     used: int | None = None
@@ -207,6 +217,8 @@ class Volume(Model):
     """Why a clone is not complete yet: Copying, or SourceInUse while it waits for its source's pods to stop."""
     problem: str | None = None
     """Why pods cannot use the volume."""
+    taken_at: int | None = None
+    """When a snapshot was taken, in nanoseconds since the Unix epoch."""
 
     @property
     def is_block_device(self) -> bool:

@@ -29,6 +29,11 @@ class PoolType(StrEnum):
         """Whether a volume is a block device, as opposed to a directory."""
         return self in (PoolType.LVM, PoolType.DEVICE, PoolType.FILE)
 
+    @property
+    def has_csi(self) -> bool:
+        """Whether the CSI driver serves it."""
+        return self in (PoolType.LVM, PoolType.FILE)
+
 
 PoolName = Annotated[
     str,

@@ -84,7 +84,7 @@ class TopologyStatusSpec(OperatorSpec):
     The scheduler writes this field and `moreVolumeOrders`, and the operator writes the rest of the spec.
     """
     more_volume_orders: tuple[VolumeOrder, ...] = ()
-    """Requests to clone or grow volumes. They are listed apart, because the first release cannot read them."""
+    """Requests to clone, grow or snapshot volumes, and for CSI volumes. The first release must not see them."""
 
     @property
     def orders(self) -> tuple[VolumeOrder, ...]:

@@ -19,6 +19,8 @@ from hostfit.cli.support.flags import (
 from hostfit.cli.support.log_format import Format, Level, start_logging
 from hostfit.cli.support.running import run_process
 
+Csi = Annotated[bool, Option(envvar=names.CSI_VARIABLE, help=f"Also serve the provisioner {names.CSI_DRIVER}.")]
+
 
 def operator(
     namespace: Annotated[
@@ -51,6 +53,7 @@ def operator(
     serving_signer: Annotated[
         str, Option(envvar="HOSTFIT_SERVING_SIGNER", help="The signer of the virtual nodes' certificate, or none.")
     ] = names.KUBELET_SIGNER,
+    csi: Csi = False,
 ) -> None:
     """Run the operator."""
     start_logging(log_level, log_format)
@@ -77,6 +80,7 @@ def operator(
         replicas=replicas,
         logs_route=logs_route,
         serving_signer=serving_signer,
+        csi=csi,
     )
     run_process(partial(run, find_access(kubeconfig, context), options))
 
@@ -133,6 +137,8 @@ def disks(
     context: Context = None,
     log_level: LogLevel = Level.INFO,
     log_format: LogFormat = Format.JSON,
+    csi: Csi = False,
+    kubelet_root: KubeletRoot = names.KUBELET_ROOT,
 ) -> None:
     """Report a node's disks, and make and remove its volumes."""
     start_logging(log_level, log_format)
@@ -142,7 +148,7 @@ def disks(
         from hostfit.disks.main import DisksOptions, run
     from hostfit.kube.access import find_access
 
-    options = DisksOptions(node, pod_uid, host_root, state_dir, port)
+    options = DisksOptions(node, pod_uid, host_root, state_dir, port, csi, kubelet_root)
     run_process(partial(run, find_access(kubeconfig, context), options))
 
 
@@ -188,6 +194,7 @@ def extender(
     context: Context = None,
     log_level: LogLevel = Level.INFO,
     log_format: LogFormat = Format.JSON,
+    csi: Csi = False,
 ) -> None:
     """Run the scheduler extender."""
     start_logging(log_level, log_format)
@@ -198,6 +205,6 @@ def extender(
     from hostfit.extender.options import ExtenderOptions
     from hostfit.kube.access import find_access
 
-    options = ExtenderOptions(listen, port, scheduler_name, tls_cert, tls_key, client_ca, scheduler_lease)
+    options = ExtenderOptions(listen, port, scheduler_name, tls_cert, tls_key, client_ca, scheduler_lease, csi)
     tls = options.tls()
     run_process(partial(run, find_access(kubeconfig, context), options, tls))

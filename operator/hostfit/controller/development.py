@@ -108,6 +108,7 @@ def _options(namespace: str, environment: Mapping[str, str], installed: Mapping[
         scheduler_image=variables.get("HOSTFIT_SCHEDULER_IMAGE") or None,
         log_level=_choice(variables, "HOSTFIT_LOG_LEVEL", ("info", "debug", "warning", "error")),
         log_format=_choice(variables, "HOSTFIT_LOG_FORMAT", ("json", "text")),
+        csi=_choice(variables, names.CSI_VARIABLE, ("false", "true")) == "true",
         replicas=_number(variables, "HOSTFIT_REPLICAS", _REPLICAS) or names.REPLICAS,
     )
 

@@ -33,6 +33,7 @@ class OperatorOptions:
     """The number of the scheduler's pods."""
     logs_route: bool = True
     serving_signer: str = names.KUBELET_SIGNER
+    csi: bool = False
 
     @property
     def log_variables(self) -> list[Json]:

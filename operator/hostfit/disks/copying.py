@@ -71,7 +71,7 @@ def copy_tree(root: HostRoot, source: Source, target: str, size: int) -> None:
     run_program("sync", "--file-system", "--", target)
 
 
-def _folder_of(blocks: BlockDevices, source: Source) -> str:
+def folder_of(blocks: BlockDevices, source: Source) -> str:
     if not (folder := blocks.at(source.volume.path)):
         raise HostfitError(f"its source has no device at {source.volume.path}")
     return folder
@@ -79,7 +79,7 @@ def _folder_of(blocks: BlockDevices, source: Source) -> str:
 
 def flush(blocks: BlockDevices, source: Source) -> None:
     """Writes out what the node has cached of a block device, so that an instant copy has it."""
-    if point := mount_of_device(blocks, _folder_of(blocks, source)):
+    if point := mount_of_device(blocks, folder_of(blocks, source)):
         run_program("sync", "--file-system", "--", point, accept=(0, 1))  # The pod may just have ended.
     with opened(blocks.root.local(source.volume.path), os.O_RDONLY) as device:
         os.fsync(device)
@@ -88,7 +88,7 @@ def flush(blocks: BlockDevices, source: Source) -> None:
 @contextlib.contextmanager
 def idle_device(blocks: BlockDevices, source: Source) -> Iterator[int]:
     """Opens the source, which nothing can mount meanwhile. A pod with the raw device shows only afterwards."""
-    folder = _folder_of(blocks, source)
+    folder = folder_of(blocks, source)
 
     def changes() -> list[str]:
         counters = (blocks.read(folder, "stat") or "").split()

@@ -6,7 +6,7 @@ import logging
 from collections.abc import Callable, Iterable
 from functools import partial
 
-from hostfit.api.disks import CREATING, Action, OrderResult, VolumeOrder
+from hostfit.api.disks import CREATING, Action, OrderResult, VolumeOrder, is_snapshot
 from hostfit.api.quantity import format_bytes
 from hostfit.concurrency.poller import in_thread
 from hostfit.concurrency.tasks import spawn
@@ -99,6 +99,10 @@ class OrderExecutor:
         """Returns False, having done nothing, if the order or its disk changed while it waited for the lock."""
         if not is_volume_name(order.volume):
             raise HostfitError(f"{order.volume!r} is not a volume's name")
+        if order.action not in (Action.UNDO, Action.DELETE) and is_snapshot(order.volume) != (
+            order.action is Action.SNAPSHOT
+        ):
+            raise HostfitError(f"{order.action} cannot make {order.volume}")
         await self._inventory.completed()
         store = target_of(order, self._inventory.findings()).store
         async with self._store_locks.of(str(store)):
@@ -107,7 +111,7 @@ class OrderExecutor:
             if order.id not in self._orders or disk.store != store:
                 return False
             await self._change(disk, partial(self._work, disk, order))
-        if order.action is Action.CLONE:
+        if order.action in (Action.CLONE, Action.SNAPSHOT):
             await self._finish_clone(order)
         self._check_effect(order)
         return True

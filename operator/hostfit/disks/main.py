@@ -5,10 +5,11 @@ from dataclasses import dataclass
 
 from hostfit.api import kinds
 from hostfit.api.disks import StorageReport
-from hostfit.api.names import DISKS
+from hostfit.api.names import DISKS, KUBELET_ROOT
 from hostfit.api.topologystatus import TopologyStatus
 from hostfit.disks.manager import DiskManager
 from hostfit.disks.metrics import disk_metrics
+from hostfit.host.fs.root import HostRoot
 from hostfit.kube.access import Access
 from hostfit.kube.client import Client
 from hostfit.kube.errors import ApiError
@@ -31,6 +32,8 @@ class DisksOptions:
     host_root: str
     state_dir: str
     port: int
+    csi: bool = False
+    kubelet_root: str = KUBELET_ROOT
 
 
 async def run(access: Access, options: DisksOptions, stopping: asyncio.Event) -> None:
@@ -67,6 +70,14 @@ async def run(access: Access, options: DisksOptions, stopping: asyncio.Event) ->
 
     queue = WorkQueue("report", report, pause=pause)
     manager = DiskManager(options.host_root, options.state_dir, queue.add, options.node)
+    plugin = None
+    if options.csi:
+        # Only an install with the CSI component pays for importing gRPC.
+        from hostfit.disks.csi.plugin import CsiPlugin
+        from hostfit.disks.csi.service import CsiService
+
+        service = CsiService(options.node, manager.volumes_named)
+        plugin = CsiPlugin(service, HostRoot(options.host_root), options.kubelet_root)
     async with Client(access, DISKS) as client:
         statuses = Informer(
             client,
@@ -77,11 +88,14 @@ async def run(access: Access, options: DisksOptions, stopping: asyncio.Event) ->
         )
         # Liveness never fails: a restart would bring back neither the API server nor a disk, and would restart any
         # wipe.
-        probes = probe_routes(lambda: None, lambda: problem or dead_watches([statuses]))
+        probes = probe_routes(
+            lambda: None, lambda: problem or (plugin.problem if plugin else None) or dead_watches([statuses])
+        )
         metrics = cluster_registry(client, [statuses], lambda: disk_metrics(manager.report(options.pod_uid)))
         probes["/metrics"] = metrics_route(metrics)
         async with serving_routes(probes, options.port), asyncio.TaskGroup() as tasks:
             running = [tasks.create_task(part.run()) for part in (manager, statuses, queue)]
+            running += [tasks.create_task(plugin.run())] if plugin else []
             await stopping.wait()
             for task in running:
                 task.cancel()

@@ -90,6 +90,12 @@ class DiskManager:
             results=self._executor.results,
         )
 
+    def volumes_named(self, name: str) -> list[Volume] | None:
+        """Returns None until the pools are known, and each of their disks has been scanned."""
+        if not (self._inventory.pools and self._inventory.complete.is_set()):
+            return None
+        return [volume for disk in self._inventory.findings() if (volume := disk.volume(name))]
+
     def _described(self, volume: Volume) -> Volume:
         if volume.cloning and volume.name in self._executor.waiting:
             return volume.model_copy(update={"cloning": SOURCE_IN_USE})

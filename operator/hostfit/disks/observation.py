@@ -110,6 +110,7 @@ class VolumeRecord(Model):
     clone: bool = False
     cloning: bool = False
     """Whether it is a clone that does not have all of its data yet."""
+    taken_at: int | None = None
 
     def encode(self) -> bytes:
         return self.model_dump_json(exclude_defaults=True).encode() + b"\n"

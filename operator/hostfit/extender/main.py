@@ -28,6 +28,7 @@ from hostfit.observability.probes import dead_watches, probe_app, serving
 async def run(access: Access, options: ExtenderOptions, tls: ssl.SSLContext | None, stopping: asyncio.Event) -> None:
     async with Client(access, SCHEDULER) as client:
         informers = ExtenderInformers(client)
+        informers.register.has_csi = options.csi
         leader = SchedulerLeadership(client, options.scheduler_lease) if options.scheduler_lease else None
         if leader:
             client.may_write = leader.leads
@@ -52,7 +53,7 @@ async def run(access: Access, options: ExtenderOptions, tls: ssl.SSLContext | No
             requeuer.wake_all(options.scheduler_name)
             if leader:
                 leader.on_elected.append(lambda: requeuer.wake_all(options.scheduler_name))
-                await provision(informers, answers, leader, metrics.registry)
+                await provision(informers, answers, leader, metrics.registry, access.namespace if options.csi else None)
 
         host, port = options.address()
         async with serving(probes, options.port), serving(routes.app, port, host, tls), asyncio.TaskGroup() as tasks:

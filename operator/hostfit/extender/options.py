@@ -17,6 +17,7 @@ class ExtenderOptions:
     tls_key: str | None = None
     client_ca: str | None = None
     scheduler_lease: str | None = None
+    csi: bool = False
 
     def address(self) -> tuple[str, int]:
         host, _, port = self.listen.rpartition(":")

@@ -4,7 +4,7 @@ import asyncio
 import contextlib
 import uuid
 
-from hostfit.api.disks import CloneSource, VolumeOrder
+from hostfit.api.disks import Action, CloneSource, VolumeOrder
 from hostfit.api.pools import StoragePool
 from hostfit.disks.manager import DiskManager
 
@@ -23,6 +23,11 @@ def clone_order(number, disk, source, size=None):
     """`source` is a volume of a report, as JSON."""
     origin = CloneSource(volume=source["name"], disk=source["disk"], size=source["size"])
     return order("Clone", number, disk, size or source["size"]).model_copy(update={"source": origin})
+
+
+def snapshot_order(number, source):
+    name = f"snap-{uuid.UUID(int=number)}"
+    return clone_order(name, source["disk"], source).model_copy(update={"action": Action.SNAPSHOT})
 
 
 def folder_pool(*paths, name="scratch", **fields):

@@ -28,6 +28,7 @@ from hostfit.errors import HostfitError
 from hostfit.kube.client import Client
 from hostfit.kube.dra import read_dra
 from hostfit.kube.errors import ApiError
+from hostfit.kube.snapshots import read_snapshots
 
 T = TypeVar("T")
 R = TypeVar("R", bound=Resource)
@@ -63,6 +64,8 @@ async def read_facts(client: Client, namespace: str | None) -> ClusterFacts:
     claims = f"the claims of {namespace}" if namespace else "all namespaces' claims (try -n)"
     facts.claims = await read.unless_withheld(claims, read.all(kinds.CLAIM, decode_claim, namespace))
     facts.volumes = await read.unless_withheld("PersistentVolumes", read.all(kinds.VOLUME, decode_volume))
+    if any(one.is_csi for one in facts.classes or ()) or any(one.is_csi for one in facts.volumes or ()):
+        facts.snapshots = await read_snapshots(client, namespace)
     facts.nodes = await read.unless_withheld("Nodes", read.all(kinds.NODE, decode_full_node))
     facts.denied = await read.unless_withheld("the RBAC permissions of hostfit's ServiceAccounts", read.denied()) or ()
     await _read_failures(read, facts, namespace)

@@ -9,10 +9,12 @@ from hostfit.api import kinds
 from hostfit.api.claims import decode_claim, decode_volume
 from hostfit.core.explain.claims import ClaimListing
 from hostfit.core.explain.subject import Subject
+from hostfit.core.provisioning.snapshot_index import SnapshotIndex
 from hostfit.documents.claims import class_in, default_class
 from hostfit.documents.workloads import value_at
 from hostfit.kube.client import Client
 from hostfit.kube.errors import ApiError
+from hostfit.kube.snapshots import read_snapshots
 
 
 async def read_listing(client: Client, subjects: Sequence[Subject], namespace: str) -> tuple[ClaimListing, list[str]]:
@@ -44,4 +46,9 @@ async def read_listing(client: Client, subjects: Sequence[Subject], namespace: s
         claims += map(decode_claim, await listed(kinds.CLAIM, within))
     volumes = list(map(decode_volume, await listed(kinds.VOLUME)))
     listing = ClaimListing(list(map(class_in, classes)), default_class(classes), claims, volumes, not forbidden)
+    if any(one.is_csi for one in listing.classes):
+        namespaces = sorted({subject.namespace for subject in users})
+        listing = listing._replace(snapshots=await read_snapshots(client, *namespaces))
+    else:
+        listing = listing._replace(snapshots=SnapshotIndex())
     return listing, list(dict.fromkeys(forbidden))

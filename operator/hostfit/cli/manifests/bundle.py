@@ -11,6 +11,7 @@ from hostfit.errors import HostfitError
 
 IMAGE_NAME = "localhost/hostfit"
 MULTICLUSTER = "components/multicluster"
+CSI = "components/csi/objects"
 NODES_PROXY = "components/nodes-proxy"
 
 _PACKAGE = Path(__file__).resolve().parents[2]
@@ -38,10 +39,13 @@ def install_objects(
     nodes_proxy: bool = False,
     replicas: int = names.REPLICAS,
     variables: Mapping[str, str] | None = None,
+    csi: bool = False,
 ) -> list[Json]:
     """`variables` are set in the operator's environment."""
     folder = manifests_folder()
-    objects = _in_order([*build(folder), *(build(folder / MULTICLUSTER) if multicluster else ())])
+    components = [name for name, is_on in ((MULTICLUSTER, multicluster), (CSI, csi)) if is_on]
+    objects = _in_order(item for name in (".", *components) for item in build(folder / name))
+    variables = {**(variables or {}), **({names.CSI_VARIABLE: "true"} if csi else {})}
     if nodes_proxy:
         (patch,) = _read(folder / NODES_PROXY / "rule.yaml")
         find(objects, "ClusterRole", names.AGENT)["rules"] += [step["value"] for step in patch]
@@ -50,7 +54,7 @@ def install_objects(
     (container,) = deployment["template"]["spec"]["containers"]
     container["image"] = image or container["image"]
     env = {variable["name"]: variable for variable in container["env"]}
-    for name, value in {**(variables or {}), "HOSTFIT_REPLICAS": str(replicas)}.items():
+    for name, value in {**variables, "HOSTFIT_REPLICAS": str(replicas)}.items():
         env[name] = {"name": name, "value": value}
     container["env"] = list(env.values())
     return objects

@@ -59,6 +59,7 @@ def manifests(
     serving_signer: Annotated[
         str | None, Option(help="The signer of the virtual nodes' certificate, or none. Default: the kubelets' signer.")
     ] = None,
+    csi: Annotated[bool, Option("--csi", help=f"Add the provisioner {names.CSI_DRIVER}, for VolumeSnapshots.")] = False,
 ) -> None:
     """Print the manifests that install hostfit, for `kubectl apply --server-side --force-conflicts -f -`."""
     from hostfit.api.yaml_text import to_documents
@@ -79,6 +80,11 @@ def manifests(
             )
         variables["HOSTFIT_SERVING_SIGNER"] = serving_signer
     objects = install_objects(
-        checked_image(image), multicluster=multicluster, nodes_proxy=nodes_proxy, replicas=replicas, variables=variables
+        checked_image(image),
+        multicluster=multicluster,
+        nodes_proxy=nodes_proxy,
+        replicas=replicas,
+        variables=variables,
+        csi=csi,
     )
     sys.stdout.write(to_documents(objects))

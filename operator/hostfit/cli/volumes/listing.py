@@ -6,6 +6,7 @@ from collections.abc import Sequence
 
 from hostfit.api import kinds
 from hostfit.api.claims import decode_claim, decode_volume
+from hostfit.api.disks import is_snapshot
 from hostfit.api.full_node import decode_full_node
 from hostfit.api.quantity import format_bytes
 from hostfit.api.text import some
@@ -17,6 +18,7 @@ from hostfit.core.scheduling.cache import SchedulerCache
 from hostfit.core.scheduling.nodes import node_facts
 from hostfit.errors import HostfitError
 from hostfit.kube.client import Client
+from hostfit.kube.snapshots import read_snapshots
 
 
 async def read_entries(client: Client, wanted: Sequence[str]) -> list[VolumeEntry]:
@@ -34,6 +36,11 @@ async def read_entries(client: Client, wanted: Sequence[str]) -> list[VolumeEntr
         index.set_claim(None, decode_claim(claim))
     for volume in volumes:
         index.set_volume(None, decode_volume(volume))
+    if any(is_snapshot(name) for status in statuses for name in index.accounts.disks(status.name).volumes):
+        if snapshots := await read_snapshots(client):
+            index.snapshots = snapshots
+        else:
+            warn("you may not list VolumeSnapshotContents, so snapshots show as data that nothing names")
     known = sorted(nodes.keys() | index.nodes)
     if unknown := [name for name in wanted if name not in known]:
         raise HostfitError(f"unknown node {unknown[0]!r}. The nodes are: {some(known, 8) or 'none'}")

@@ -118,7 +118,11 @@ def _containers(install: Install, image: str, gates: list[str]) -> list[Json]:
         "name": "extender",
         "image": install.image,
         "imagePullPolicy": install.pull_policy,
-        "args": ["extender", f"--scheduler-lease={install.options.namespace}/{SCHEDULER}"],
+        "args": [
+            "extender",
+            f"--scheduler-lease={install.options.namespace}/{SCHEDULER}",
+            *(["--csi"] if install.options.csi else []),
+        ],
         "env": install.options.log_variables,
         "ports": [{"name": "http", "containerPort": 8080}],
         **_probes("http", "HTTP", "/healthz"),

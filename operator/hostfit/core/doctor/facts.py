@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
+from hostfit.api import names
 from hostfit.api.base import Json, Resource
 from hostfit.api.claims import Claim, PersistentVolume, StorageClass
 from hostfit.api.clustertarget import ClusterTarget
@@ -13,6 +14,9 @@ from hostfit.api.topologypolicy import TopologyPolicy
 from hostfit.api.topologystatus import TopologyStatus
 from hostfit.api.workload_status import EventView, WorkloadView
 from hostfit.core.doctor.permissions import InstallPermission
+from hostfit.core.provisioning.snapshot_index import SnapshotIndex
+
+_OFF = ("0", "f", "false", "n", "no", "off")
 
 
 def subject_of(resource: Resource) -> str:
@@ -59,6 +63,19 @@ class ClusterFacts:
     """The recent Events TopologyAffinityError."""
     replacements: Sequence[EventView] = ()
     """The recent Events in which a DaemonSet or a StatefulSet replaces a failed pod."""
+
+    snapshots: SnapshotIndex | None = None
+
+    def operator_switch(self, variable: str, flag: str, *, default: bool) -> bool | None:
+        """Whether the operator's Deployment turns a setting on, or None if that cannot be read."""
+        operators = (one for one in self.deployments or () if one.metadata.name == names.OPERATOR)
+        for container in (one for found in operators for one in found.spec.template.spec.containers):
+            if container.name == "operator":
+                if flags := [word for word in container.args if word in (f"--{flag}", f"--no-{flag}")]:
+                    return flags[-1] == f"--{flag}"
+                value = {one.name: one.value for one in container.env}.get(variable, "").strip().lower()
+                return value not in _OFF if value else default
+        return None
 
     def knows_all(self, kind: type[Resource]) -> bool:
         """Whether each object of the kind could be parsed."""

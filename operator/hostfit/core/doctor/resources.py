@@ -80,7 +80,7 @@ def check_resources(facts: ClusterFacts) -> Iterator[Diagnosis]:
     if knows_all and all(found is not None and not found for found in (facts.devices, facts.policies)):
         yield note("NothingSelected", "no node is in use", "Create a HostPathDevice or a TopologyPolicy.")
     for storage_class in facts.classes or ():
-        if storage_class.provisioner == names.PROVISIONER:
+        if storage_class.provisioner in names.PROVISIONERS:
             yield from _storage_class(storage_class, facts)
 
 
@@ -108,6 +108,9 @@ def _storage_class(storage_class: StorageClass, facts: ClusterFacts) -> Iterator
     if problem := class_problem(storage_class):
         yield error("StorageClass", problem, again, subject)
         return
+    if storage_class.is_csi and facts.operator_switch(names.CSI_VARIABLE, "csi", default=False) is False:
+        remedy = "Install again with --csi, Helm's csi=true, or manifests/components/csi."
+        yield error("ComponentMissing", "the install lacks the CSI component", remedy, subject)
     name, media = storage_class.parameters["pool"], storage_class.parameters.get("mediaType")
     if facts.policies is None or not facts.knows_all(TopologyPolicy):
         return

@@ -3,30 +3,18 @@
 from collections.abc import Iterator
 
 from hostfit.api import names
-from hostfit.api.workload_status import TemplateContainer
 from hostfit.core.doctor.diagnoses import Diagnosis, warning
 from hostfit.core.doctor.facts import ClusterFacts
 
-_OFF = ("0", "f", "false", "n", "no", "off")
-
 
 def check_logs_route(facts: ClusterFacts) -> Iterator[Diagnosis]:
-    operators = [one for one in facts.deployments or () if one.metadata.name == names.OPERATOR]
-    containers = [one for operator in operators for one in operator.spec.template.spec.containers]
-    if facts.targets and any(one.name == "operator" and _serves_logs(one) for one in containers):
+    if facts.targets and facts.operator_switch(names.LOGS_ROUTE_VARIABLE, "logs-route", default=True):
         problem = "the operator's route /logs gives a remote pod's log to whoever can read the pod, without pods/log"
         remedy = (
             "kubectl logs does not need it. Install again with --no-logs-route, Helm's logsRoute=false,"
             f" or {names.LOGS_ROUTE_VARIABLE}=false in the operator's environment."
         )
         yield warning("LogsRouteOpen", problem, remedy, f"deployment/{names.OPERATOR}")
-
-
-def _serves_logs(container: TemplateContainer) -> bool:
-    if flags := [word for word in container.args if word in ("--logs-route", "--no-logs-route")]:
-        return flags[-1] == "--logs-route"
-    variables = {one.name: one.value for one in container.env}
-    return variables.get(names.LOGS_ROUTE_VARIABLE, "").strip().lower() not in _OFF
 
 
 def check_virtual_nodes(facts: ClusterFacts) -> Iterator[Diagnosis]:

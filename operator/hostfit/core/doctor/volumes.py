@@ -4,8 +4,9 @@ from collections.abc import Iterator
 from functools import cache
 
 from hostfit.api.claims import Claim
-from hostfit.api.disks import Action
+from hostfit.api.disks import Action, is_snapshot
 from hostfit.api.full_pod import FullPod
+from hostfit.api.snapshots import SnapshotHandle
 from hostfit.api.text import some
 from hostfit.core.admission.demand import NO_DEMAND
 from hostfit.core.doctor.diagnoses import Diagnosis, error, note, warning
@@ -24,7 +25,7 @@ from hostfit.core.scheduling.fit import Obstacle, fit
 from hostfit.core.scheduling.nodes import node_facts
 from hostfit.core.storage.disks import NodeDisks, node_disks
 from hostfit.core.storage.owners import shared_disks
-from hostfit.core.storage.requests import DiskRequest
+from hostfit.core.storage.requests import DiskRequest, snapshot_key
 
 _GIVE_UP = "If the data is lost for good, delete the claim, its pod and its PersistentVolume."
 
@@ -40,6 +41,7 @@ def check_volumes(facts: ClusterFacts) -> Iterator[Diagnosis]:
                 yield error("VolumeLost", "the claim's volume is out of reach", recovery, _subject(claim.metadata.key))
         return
     claim_index = ClaimIndex(SchedulerCache())
+    claim_index.snapshots = facts.snapshots or claim_index.snapshots
     yield from _fill(claim_index, facts)
     yield from _stranded(claim_index, {node.metadata.name for node in facts.nodes})
     for volume, cause in failed_deletions(claim_index):
@@ -50,6 +52,7 @@ def check_volumes(facts: ClusterFacts) -> Iterator[Diagnosis]:
         problem = f"{volume.node} cannot delete the released volume: {cause}"
         yield error("VolumeFailedDelete", problem, remedy, f"pv/{volume.metadata.name}")
     yield from _orphans(disks, claim_index)
+    yield from _snapshots(disks, claim_index) if facts.snapshots else ()
     yield from _claims(facts, claim_index)
 
 
@@ -145,11 +148,35 @@ def _orphans(disks: dict[str, NodeDisks], claim_index: ClaimIndex) -> Iterator[D
     for name, node in disks.items():
         ordered = {order.volume for order in node.orders}
         for volume in node.volumes.values() if node.is_current else ():
-            if not (volume.name in claim_index.volumes or volume.name in ordered or volume.made_on):
+            if not (
+                is_snapshot(volume.name)
+                or volume.name in claim_index.volumes
+                or volume.name in ordered
+                or volume.made_on
+            ):
                 problem = f"{volume.path}, made for {volume.claim}, has no PersistentVolume and keeps its space"
                 yield note(
                     "VolumeOrphaned", problem, "If you do not need its data, remove it on the node.", f"node/{name}"
                 )
+
+
+def _snapshots(disks: dict[str, NodeDisks], claim_index: ClaimIndex) -> Iterator[Diagnosis]:
+    for content in claim_index.snapshots.contents.values():
+        subject, handle = f"volumesnapshotcontent/{content.metadata.name}", content.handle
+        node = disks.get(handle.node) if handle else None
+        is_lost = handle and (node is None or (node.is_current and not node.volume_on(handle.disk, handle.name)))
+        if content.status.error:
+            yield error("SnapshotNotReady", content.status.error.message, "Fix that, or delete the snapshot.", subject)
+        elif handle and is_lost and content.status.ready_to_use and not content.is_to_be_deleted:
+            remedy = "Bring its disk back. If it is lost for good, set deletionPolicy: Retain and delete it."
+            yield error("SnapshotLost", f"the snapshot is no longer on {handle.node}", remedy, subject)
+    for name, node in disks.items():
+        for volume in node.volumes.values():
+            is_named = claim_index.snapshots.naming(handle_text := str(SnapshotHandle(volume.name, name, volume.disk)))
+            if is_snapshot(volume.name) and not (is_named or volume.made_on or volume.cloning):
+                problem = f"the snapshot {handle_text}, taken for {volume.claim}, has no content and keeps its space"
+                remedy = "To restore or delete it, create a VolumeSnapshotContent with that snapshotHandle."
+                yield note("SnapshotOrphaned", problem, remedy, f"node/{name}")
 
 
 def _claims(facts: ClusterFacts, claim_index: ClaimIndex) -> Iterator[Diagnosis]:
@@ -178,6 +205,8 @@ def _claims(facts: ClusterFacts, claim_index: ClaimIndex) -> Iterator[Diagnosis]
             if is_ours and (notice := why_not_grown(claim)):
                 remedy = "Lower the request, make room on the disk, or clone the claim onto another disk."
                 yield warning("VolumeNotGrown", notice.message, remedy, _subject(key))
+            if snapshot_key(claim) and not facts.snapshots:
+                continue
             if (pod := users.get(key)) and any(claim_index.unserved_among([claim], pod.spec.node_name or None)):
                 yield from _waiting(claim, pod, why_no_room(claim_index.need(claim), pod.spec.node_name))
         except ValueError as cause:

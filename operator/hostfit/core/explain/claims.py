@@ -8,7 +8,8 @@ from msgspec.structs import replace
 from hostfit.api.claims import Claim, PersistentVolume, StorageClass
 from hostfit.core.provisioning.claim_index import ClaimIndex
 from hostfit.core.provisioning.persistent_volume import why_unserved
-from hostfit.core.storage.requests import DiskRequest, source_key
+from hostfit.core.provisioning.snapshot_index import SnapshotIndex
+from hostfit.core.storage.requests import DiskRequest, snapshot_key, source_key
 
 
 class ClaimListing(NamedTuple):
@@ -20,6 +21,8 @@ class ClaimListing(NamedTuple):
     volumes: Collection[PersistentVolume] = ()
     is_whole: bool = True
     """False if the user may not list some kinds, so that an object which is missing here may still exist."""
+    snapshots: SnapshotIndex | None = None
+    """None if they were not read."""
 
 
 class ClaimMention(NamedTuple):
@@ -72,6 +75,7 @@ class ClaimPlanner:
     def __init__(self, register: ClaimIndex, listing: ClaimListing, users: Mapping[str, str] | None = None) -> None:
         """`users` names, for each claim that is in use, a pod that has it."""
         self._register, self._listing, self._users = register, listing, users or {}
+        register.snapshots = listing.snapshots or register.snapshots
         for storage_class in listing.classes:
             register.set_class(storage_class, storage_class)
         for volume in listing.volumes:
@@ -113,7 +117,9 @@ class ClaimPlanner:
                     problems.append(f"the claim {name} {cause}")
                 else:
                     unjudged = True
-            elif source_key(claim) and not self._listing.is_whole:
+            elif (source_key(claim) and not self._listing.is_whole) or (
+                snapshot_key(claim) and not self._listing.snapshots
+            ):
                 unjudged = True
             else:
                 need = register.need(claim)

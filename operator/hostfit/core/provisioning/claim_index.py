@@ -4,17 +4,21 @@ import posixpath
 import re
 from collections.abc import Callable, Iterable, Iterator, Mapping, Set
 
+from msgspec.structs import replace
+
 from hostfit.api.claims import Claim, PersistentVolume, StorageClass
 from hostfit.api.disks import VOLUME_NAME
-from hostfit.api.names import PROVISIONER
+from hostfit.api.names import CSI_DRIVER, PROVISIONERS
 from hostfit.core.provisioning.clones import as_clone, was_asked_in_time
 from hostfit.core.provisioning.persistent_volume import HOSTNAME_LABEL
+from hostfit.core.provisioning.restores import as_restore
+from hostfit.core.provisioning.snapshot_index import SnapshotIndex
 from hostfit.core.scheduling.cache import SchedulerCache
 from hostfit.core.scheduling.pods import PodFacts
 from hostfit.core.scheduling.score_cache import Answer, ScoreCache
 from hostfit.core.storage.disks import VolumeUsage
 from hostfit.core.storage.index import Index
-from hostfit.core.storage.requests import DiskRequest, bytes_of, disk_request_of, source_key
+from hostfit.core.storage.requests import DiskRequest, bytes_of, disk_request_of, snapshot_key, source_key
 
 
 class ClaimIndex:
@@ -34,6 +38,9 @@ class ClaimIndex:
         self._labels: dict[str, Mapping[str, str]] = {}
         self._pinned_users, self._at_place, self._hosts = Index(), Index(), Index()
         self._clones, self._released = Index(), Index()
+        self.snapshots = SnapshotIndex()
+        self.has_csi = True
+        """False if the install is known to lack the CSI component."""
 
     def set_labels(self, node: str, labels: Mapping[str, str] | None) -> None:
         """Pass None for a node that is gone."""
@@ -45,7 +52,7 @@ class ClaimIndex:
     def set_class(self, old: StorageClass | None, new: StorageClass | None) -> None:
         if old:
             self.classes.pop(old.metadata.name, None)
-        if new and new.provisioner == PROVISIONER:
+        if new and new.provisioner in PROVISIONERS:
             self.classes[new.metadata.name] = new
 
     def set_claim(self, old: Claim | None, new: Claim | None) -> None:
@@ -151,6 +158,12 @@ class ClaimIndex:
     def need(self, claim: Claim) -> DiskRequest:
         storage_class = self.classes[claim.class_name]
         need = disk_request_of(claim, storage_class)
+        if need.is_csi and not self.has_csi:
+            return replace(
+                need, problem=f"the provisioner {CSI_DRIVER} is off: add the component csi to hostfit's install"
+            )
+        if not need.problem and (snapshot := snapshot_key(claim)):
+            return as_restore(need, claim, snapshot, self.snapshots, self.accounts.disks)
         if need.problem or not (key := source_key(claim)):
             return need
         return as_clone(need, claim, storage_class, self.claims.get(key), self._source_of(claim, key))

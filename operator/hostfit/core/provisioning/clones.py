@@ -37,7 +37,7 @@ def _why_unfit(claim: Claim, storage_class: StorageClass, source: Claim | None, 
         return "is not a volume of hostfit"
     if volume.spec.volume_mode != claim.spec.volume_mode:
         return f"has volumeMode: {volume.spec.volume_mode}, and a clone must have the same"
-    filesystem = volume.spec.local.fs_type if volume.spec.local else ""
+    filesystem = volume.fs_type
     if filesystem not in ("", storage_class.parameters.get("fsType", FILESYSTEMS[0])):
         return f"has the filesystem {filesystem}, so a clone needs a StorageClass with that fsType"
     least = min(

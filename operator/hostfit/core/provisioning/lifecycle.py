@@ -10,6 +10,7 @@ from hostfit.api.disks import CREATING, Action, Volume, VolumeOrder, is_device_i
 from hostfit.core.provisioning.claim_index import ClaimIndex
 from hostfit.core.provisioning.deletion import wanted_by, why_kept
 from hostfit.core.provisioning.growth import is_still_wanted
+from hostfit.core.provisioning.snapshots import is_snapshots_order
 from hostfit.core.storage.disks import NodeDisks
 from hostfit.core.storage.requests import bytes_of
 
@@ -50,6 +51,9 @@ def next_steps(node: str, disks: NodeDisks, register: ClaimIndex, now: int) -> S
         if not isinstance(order.action, Action):
             steps.orders.append(order)  # A later release wrote this order.
             continue
+        if is_snapshots_order(order):
+            steps.orders.append(order)
+            continue
         volume = register.volumes.get(order.volume)
         if volume and not volume.node:
             continue  # Somebody has made its PersistentVolume anew by hand, so the data is theirs.
@@ -86,6 +90,7 @@ def deletion_of(volume: PersistentVolume, now: int) -> VolumeOrder:
         size=bytes_of(volume.spec.capacity.storage),
         claim=volume.spec.claim_ref.key if volume.spec.claim_ref else "",
         time=now,
+        csi=volume.is_csi or None,
     )
 
 

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from hostfit.api.claims import PersistentVolume
 from hostfit.api.disks import SOURCE_IN_USE, Disk, Volume
+from hostfit.api.snapshots import SnapshotHandle
 from hostfit.api.topologystatus import TopologyStatus
 from hostfit.core.provisioning.claim_index import ClaimIndex
 from hostfit.core.provisioning.deletion import why_not_deleted
@@ -12,7 +13,7 @@ from hostfit.core.provisioning.growth import claim_of, progress_of
 from hostfit.core.provisioning.persistent_volume import why_not_grown, why_overrun, why_stranded
 from hostfit.core.storage.requests import bytes_of
 
-HEALTHY, ORPHANED = "Healthy", "Orphaned"
+HEALTHY, ORPHANED, SNAPSHOT = "Healthy", "Orphaned", "Snapshot"
 
 
 class VolumeEntry(NamedTuple):
@@ -58,6 +59,8 @@ def _reported(statuses: Sequence[TopologyStatus], index: ClaimIndex, nodes: Cont
             if not (named or found.made_on):
                 order = orders.get((found.disk, found.name))
                 health = _unpublished(found, order.action if order else None)
+                if not order and index.snapshots.naming(str(SnapshotHandle(found.name, node, found.disk))):
+                    health = SNAPSHOT, found.problem
                 yield VolumeEntry(
                     found.claim, found.name, node, *_place(disk), found.path, found.size, found.used, *health
                 )

@@ -11,7 +11,7 @@ from hostfit.api.pools import PoolType
 from hostfit.api.quantity import format_bytes
 from hostfit.api.text import some
 from hostfit.core.storage.disks import NodeDisks
-from hostfit.core.storage.requests import FILESYSTEMS, DiskRequest, source_key
+from hostfit.core.storage.requests import FILESYSTEMS, DiskRequest, snapshot_key, source_key
 
 HOSTNAME_LABEL = "kubernetes.io/hostname"
 NODE_LOST, VOLUME_LOST = "NodeLost", "VolumeLost"
@@ -33,9 +33,13 @@ def persistent_volume(
 ) -> Json:
     """The manifest has none of our labels and no owner, so that nothing prunes it with hostfit."""
     metadata, local = claim.metadata, {"path": volume.path}
-    annotations = {PROVISIONED_BY: names.PROVISIONER, names.VOLUME_NODE: node, names.VOLUME_DISK: volume.disk}
+    annotations = {
+        PROVISIONED_BY: names.CSI_DRIVER if storage_class.is_csi else names.PROVISIONER,
+        names.VOLUME_NODE: node,
+        names.VOLUME_DISK: volume.disk,
+    }
     options = storage_class.mount_options
-    if volume.is_block_device and claim.spec.volume_mode != "Block":
+    if volume.is_block_device and claim.spec.volume_mode != "Block" and not storage_class.is_csi:
         local["fsType"] = storage_class.parameters.get("fsType", FILESYSTEMS[0])
         if source_key(claim) and local["fsType"] == "xfs" and "nouuid" not in options:
             options += ("nouuid",)  # XFS refuses to mount a second filesystem with the same UUID.
@@ -53,10 +57,18 @@ def persistent_volume(
             "persistentVolumeReclaimPolicy": storage_class.reclaim_policy,
             "mountOptions": options,
             "claimRef": kinds.CLAIM.reference(metadata.name, metadata.uid, metadata.namespace),
-            "local": local,
+            **({"csi": _csi_source(claim, storage_class, volume)} if storage_class.is_csi else {"local": local}),
             "nodeAffinity": {"required": {"nodeSelectorTerms": [{"matchExpressions": [on_node]}]}},
         },
     )
+
+
+def _csi_source(claim: Claim, storage_class: StorageClass, volume: Volume) -> Json:
+    source: Json = {"driver": names.CSI_DRIVER, "volumeHandle": volume.name, "volumeAttributes": {"path": volume.path}}
+    # A restored volume has the filesystem of its snapshot, which only the node can see. The node also grows it.
+    if claim.spec.volume_mode != "Block" and not (snapshot_key(claim) or source_key(claim)):
+        source["fsType"] = storage_class.parameters.get("fsType", FILESYSTEMS[0])
+    return source
 
 
 def why_unserved(need: DiskRequest, types: Collection[PoolType], policies: Collection[str] = ()) -> ClaimEvent | None:
@@ -64,6 +76,8 @@ def why_unserved(need: DiskRequest, types: Collection[PoolType], policies: Colle
     problem = need.problem
     if not (problem or types):
         problem = f"no node has the storage pool {need.pool!r}: {_where_pools_go(sorted(set(policies)))}"
+    elif not problem and need.is_csi and not any(type.has_csi for type in types):
+        problem = f"{names.CSI_DRIVER} serves only pools of type File or LVM, and {need.pool} is neither"
     elif not problem and need.block and not any(type.has_block_mode for type in types):
         problem = f"the storage pool {need.pool} makes directories, so it cannot serve volumeMode: Block"
     return ClaimEvent("ProvisioningFailed", problem) if problem else None
@@ -86,7 +100,7 @@ def why_not_grown(claim: Claim) -> ClaimEvent | None:
 
 def why_not_cloned(claim: Claim, volume: Volume | None) -> ClaimEvent | None:
     """`volume` is the claim's own, as its node lists it."""
-    if not (volume and volume.cloning and (key := source_key(claim))):
+    if not (volume and volume.cloning and (key := source_key(claim) or snapshot_key(claim))):
         return None
     source = key.partition("/")[2]
     if volume.cloning != SOURCE_IN_USE:

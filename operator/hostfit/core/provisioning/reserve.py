@@ -72,6 +72,7 @@ def reserve(
             published=(claim.volume in made and not made[claim.volume].cloning) or None,
             time=now,
             source=sources[claim.volume],
+            csi=needs[claim.volume].is_csi or None,
         )
         for claim in claims
     ]

@@ -110,6 +110,8 @@ def _why_no_pool(node: str, disks: NodeDisks, needs: Sequence[DiskRequest]) -> s
             return f"a clone of {need.source.claim} can only be made on its node, {need.source.node}"
         if need.pool not in disks.pools:
             return f"the node has no storage pool {need.pool}"
+        if need.is_csi and not disks.pools[need.pool].has_csi:
+            return f"the storage pool {need.pool} is neither of type File nor LVM, as its CSI class needs"
         if need.block and not disks.pools[need.pool].has_block_mode:
             return f"the storage pool {need.pool} has no Block volumes"
     if not disks.is_current:

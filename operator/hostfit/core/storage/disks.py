@@ -8,7 +8,7 @@ from typing import NamedTuple
 from msgspec import Struct
 from msgspec.structs import replace
 
-from hostfit.api.disks import CORDONED, CREATING, Action, DiskUse, Volume, VolumeOrder
+from hostfit.api.disks import CORDONED, CREATING, Action, DiskUse, Volume, VolumeOrder, is_snapshot
 from hostfit.api.names import DISKS_READY
 from hostfit.api.pools import PoolType, pools_digest
 from hostfit.api.sizes import MAX_BYTES_FOR_NEW_VOLUMES, stored_size
@@ -66,7 +66,10 @@ class NodeDisks(Struct, frozen=True, dict=True):
 
     def is_listed_apart(self, order: VolumeOrder) -> bool:
         """Whether it belongs in `moreVolumeOrders`. A later release's order stays where that put it."""
-        return not order.action.is_released if isinstance(order.action, Action) else order.id in self.more_orders
+        if not isinstance(order.action, Action):
+            return order.id in self.more_orders
+        # The first release would undo the volume of a claim whose class it does not know.
+        return not order.action.is_released or bool(order.csi) or is_snapshot(order.volume)
 
     def volume_on(self, disk: str, name: str) -> Volume | None:
         found = (self.volumes.get(name), *self.copies)

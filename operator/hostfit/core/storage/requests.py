@@ -6,8 +6,10 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from hostfit.api.claims import Claim, StorageClass
+from hostfit.api.names import CSI_DRIVER
 from hostfit.api.pools import PoolType
 from hostfit.api.quantity import Quantity, parse_quantity
+from hostfit.api.snapshots import GROUP as SNAPSHOT_GROUP
 
 FILESYSTEMS = ("ext4", "xfs")
 _PARAMETERS = ("pool", "mediaType", "fsType")
@@ -21,7 +23,7 @@ class SourceVolume(Struct, frozen=True, gc=False):
     """The volume that a claim is to be a clone of."""
 
     claim: str
-    """The name of its claim."""
+    """The name of its claim, or the words that name its VolumeSnapshot."""
     node: str
     disk: str
     name: str
@@ -40,6 +42,7 @@ class DiskRequest(Struct, frozen=True, gc=False, cache_hash=True):
     folder_size: int | None = None
     """What the claim asks for, if `size` was raised to the least that its filesystem takes."""
     source: SourceVolume | None = None
+    is_csi: bool = False
 
     def on(self, type: PoolType) -> "DiskRequest":
         """The request on a pool of this type. A directory is never formatted, so it has no minimum size."""
@@ -55,7 +58,14 @@ def bytes_of(quantity: Quantity) -> int:
 def source_key(claim: Claim) -> str | None:
     """The claim that this one is to be a clone of. It is always in the same namespace."""
     source = claim.spec.data_source_ref or claim.spec.data_source
-    return f"{claim.metadata.namespace}/{source.name}" if source else None
+    return f"{claim.metadata.namespace}/{source.name}" if source and not snapshot_key(claim) else None
+
+
+def snapshot_key(claim: Claim) -> str | None:
+    """The VolumeSnapshot that the claim is to be restored from."""
+    source = claim.spec.data_source_ref or claim.spec.data_source
+    is_restore = source and (source.api_group, source.kind) == (SNAPSHOT_GROUP, "VolumeSnapshot")
+    return f"{claim.metadata.namespace}/{source.name}" if source and is_restore else None
 
 
 def disk_request_of(claim: Claim, storage_class: StorageClass) -> DiskRequest:
@@ -67,7 +77,8 @@ def disk_request_of(claim: Claim, storage_class: StorageClass) -> DiskRequest:
         size=LEAST_XFS_BYTES if is_too_small else size,
         media_type=parameters.get("mediaType"),
         block=block,
-        problem=class_problem(storage_class) or _claim_problem(claim),
+        problem=class_problem(storage_class) or _claim_problem(claim, storage_class.is_csi),
+        is_csi=storage_class.is_csi,
         folder_size=size if is_too_small else None,
     )
 
@@ -86,15 +97,17 @@ def class_problem(storage_class: StorageClass) -> str | None:
     return None
 
 
-def _claim_problem(claim: Claim) -> str | None:
+def _claim_problem(claim: Claim, is_csi: bool) -> str | None:
     spec = claim.spec
     if bytes_of(spec.resources.requests.storage) == MOST_BYTES:
         return f"it asks for {str(spec.resources.requests.storage)[:40]} bytes, and a volume has less than 8Ei"
     if shared := [mode for mode in spec.access_modes if not mode.startswith("ReadWriteOnce")]:
         return f"a local volume is on one node, so it cannot be {shared[0]}: write ReadWriteOnce"
     if source := spec.data_source_ref or spec.data_source:
-        if source.api_group or source.kind != "PersistentVolumeClaim":
-            return f"a local volume can have no data source but a PersistentVolumeClaim, and this is a {source.kind}"
+        if (source.api_group or source.kind != "PersistentVolumeClaim") and not (is_csi and snapshot_key(claim)):
+            hint = f". Only a StorageClass of {CSI_DRIVER} restores those" if snapshot_key(claim) else ""
+            allowed = "a PersistentVolumeClaim or a VolumeSnapshot" if is_csi else "a PersistentVolumeClaim"
+            return f"a local volume can have no data source but {allowed}, and this is a {source.kind}{hint}"
         if source.namespace not in (None, "", claim.metadata.namespace):
             return f"its source is in the namespace {source.namespace}, and a clone must be in the same"
     if spec.selector:

@@ -14,7 +14,7 @@ import stat
 from collections.abc import Iterator
 
 from hostfit.api import reasons
-from hostfit.api.disks import COPYING, IMAGE, LINKS, Volume, VolumeOrder
+from hostfit.api.disks import COPYING, IMAGE, LINKS, Volume, VolumeOrder, is_snapshot
 from hostfit.api.pools import PoolType, StoragePool
 from hostfit.disks.backends.attachments import Attachments
 from hostfit.disks.backends.directory_records import (
@@ -33,7 +33,7 @@ from hostfit.disks.backends.directory_records import (
     read_records,
     write_record,
 )
-from hostfit.disks.backends.images import IMAGE_UNIT, clone_image, image_status, make_image, open_image
+from hostfit.disks.backends.images import IMAGE_UNIT, clone_image, image_status, make_image, open_image, snapshot_image
 from hostfit.disks.capacity import rounded
 from hostfit.disks.copying import check_unmounted, copy_tree
 from hostfit.disks.device_conflicts import DeviceConflicts
@@ -145,6 +145,7 @@ class DirectoryBackend:
             made_on=other_node(record.node, self._node),
             cloning=COPYING if record.cloning else None,
             problem=HALF_DELETED if record.deleting else problem,
+            taken_at=record.taken_at,
         )
 
     def _keep_attached(self, dir_fd: int, real: str, record: VolumeRecord) -> str | None:
@@ -251,6 +252,8 @@ class DirectoryBackend:
             if now.holds(order.volume) or exists(dir_fd, order.volume):
                 own_record(dir_fd, order.volume)
                 return
+            if is_snapshot(order.volume) and disk.pool.type is not PoolType.FILE:
+                raise HostfitError("only a pool of type File or LVM takes snapshots")
             forget(dir_fd, order.volume)
             write_record(dir_fd, self._new_record(now, real, order), CLONING)
 
@@ -261,7 +264,9 @@ class DirectoryBackend:
             if not exists(dir_fd, name):
                 with open_directory(RECORDS, dir_fd) as records:
                     try:
-                        self._copy(records, posixpath.join(real, RECORDS), disk, record, source)
+                        if taken_at := self._copy(records, posixpath.join(real, RECORDS), disk, record, source):
+                            update = {"taken_at": taken_at, "cloning": False}
+                            write_record(dir_fd, record.model_copy(update=update), CLONING)
                     except (OSError, HostfitError):
                         discard_drafts(records, name)  # It may have filled the disk.
                         raise
@@ -273,21 +278,24 @@ class DirectoryBackend:
                 self._attach_here(dir_fd, real, record)
             change_state(dir_fd, name, CLONING, READY)
 
-    def _copy(self, records: int, path: str, disk: Observation, record: VolumeRecord, source: Source) -> None:
-        """`records` is the open directory of the records, and `path` is where it is on the node."""
+    def _copy(self, records: int, path: str, disk: Observation, record: VolumeRecord, source: Source) -> int | None:
+        """`records` is the open directory of the records, which is at `path` on the node. Returns a snapshot's time."""
         if record.image != source.volume.is_block_device:
             raise HostfitError("a directory and a block device cannot be cloned into each other")
         if not record.image:
             check_unmounted(self._root, source)
-        copy = f"{record.name}.{COPY}"
+        copy, taken_at = f"{record.name}.{COPY}", None
         discard_drafts(records, record.name)
         os.mkdir(copy, 0o700, dir_fd=records)
         with open_directory(copy, records) as outer:
-            if record.image:
+            if is_snapshot(record.name):
+                taken_at = snapshot_image(self._blocks, source, outer, record.size)
+            elif record.image:
                 clone_image(self._blocks, source, outer, record.size, disk.store)
             else:
                 copy_tree(self._root, source, self._root.inside(posixpath.join(path, copy, INNER)), record.size)
             os.fsync(outer)
+        return taken_at
 
     def measure(self, disk: Observation) -> Usage:
         """It also allocates again what a File volume's filesystem has zeroed, which may punch holes in the file."""

@@ -3,17 +3,21 @@
 import contextlib
 import os
 import posixpath
+import time
 from contextlib import AbstractContextManager
 
 from hostfit.api.disks import IMAGE
-from hostfit.disks.copying import copy_blocks, flush, idle_device
+from hostfit.disks.copying import copy_blocks, flush, folder_of, idle_device
 from hostfit.disks.observation import Source
+from hostfit.errors import HostfitError
+from hostfit.host.block.freezing import frozen
 from hostfit.host.block.sysfs import BlockDevices
 from hostfit.host.fs.extents import extend, fill_holes, reflink
 from hostfit.host.fs.remove import opened
 
 IMAGE_UNIT = 2**20
 """Sizes are rounded up to this, which suits every sector and block size."""
+NO_REFLINKS = "its filesystem has no reflinks, which a snapshot needs: use XFS or btrfs"
 
 
 def open_image(dir_fd: int, name: str, mode: int = os.O_RDWR) -> AbstractContextManager[int]:
@@ -47,12 +51,35 @@ def clone_image(blocks: BlockDevices, source: Source, outer: int, size: int, sto
                 copy_blocks(source, device, image, is_zeroed=True)
 
 
+def snapshot_image(blocks: BlockDevices, source: Source, outer: int, size: int) -> int:
+    """Returns the instant of the snapshot, in nanoseconds."""
+    with _new_image(outer) as image, _open_source(blocks, source) as original:
+        if not _has_reflinks(image):
+            raise HostfitError(NO_REFLINKS)
+        # What is flushed first need not be written while the pod waits.
+        flush(blocks, source)
+        with frozen(blocks, folder_of(blocks, source)):
+            taken_at, is_shared = time.time_ns(), reflink(original, image)
+        if not is_shared:
+            raise HostfitError(NO_REFLINKS)
+        fill_holes(image)
+        extend(image, size)
+    return taken_at
+
+
 def _reflink(blocks: BlockDevices, source: Source, image: int) -> bool:
     """The source may be in use. The clone is then what a power cut at that instant would have left."""
-    path = blocks.root.local(posixpath.join(source.disk.path, source.volume.name, IMAGE))
-    with opened(path, os.O_RDONLY) as original:
-        # An empty file shows whether the filesystem has reflinks, before the source's pod is made to wait for a flush.
-        if not reflink(image, image):
+    with _open_source(blocks, source) as original:
+        if not _has_reflinks(image):
             return False
         flush(blocks, source)
         return reflink(original, image)
+
+
+def _has_reflinks(empty_file: int) -> bool:
+    """It is known before the source's pod is made to wait for a flush."""
+    return reflink(empty_file, empty_file)
+
+
+def _open_source(blocks: BlockDevices, source: Source) -> AbstractContextManager[int]:
+    return opened(blocks.root.local(posixpath.join(source.disk.path, source.volume.name, IMAGE)), os.O_RDONLY)

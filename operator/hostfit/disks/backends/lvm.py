@@ -4,11 +4,12 @@ import contextlib
 import os
 import re
 import threading
+import time
 from collections.abc import Iterator
 from functools import partial
 
 from hostfit.api import reasons
-from hostfit.api.disks import COPYING, Volume, VolumeOrder
+from hostfit.api.disks import COPYING, Volume, VolumeOrder, is_snapshot
 from hostfit.api.names import GROUP
 from hostfit.api.pools import StoragePool
 from hostfit.disks.backends.thin_pools import as_thin_pool, held_bytes, thin_pool_in
@@ -37,6 +38,7 @@ from hostfit.host.fs.root import HostRoot
 
 OURS, CLAIM, NODE = f"{GROUP}/volume", f"{GROUP}/claim=", f"{GROUP}/node="
 NEVER_ACTIVATED, DELETING = f"{GROUP}/never-activated", f"{GROUP}/deleting"
+TAKEN_AT = f"{GROUP}/taken-at="
 # Until it is zeroed, a volume is active only under a name with this suffix, so the kubelet cannot find it.
 DRAFT = ".new"
 # Likewise, until a clone has all of its data.
@@ -88,6 +90,7 @@ class LvmBackend:
                 made_on=self._maker(volume),
                 cloning=COPYING if volume.name.endswith(COPY) else None,
                 problem=HALF_DELETED if DELETING in volume.tags else None,
+                taken_at=_taken_at(volume),
             )
             for name, volume in own.items()
             if (idle or not volume.name.endswith(DRAFT)) and volume.thin_pool == pool.thin_pool
@@ -220,6 +223,8 @@ class LvmBackend:
             self._extend(group, volume, order.size)
 
     def begin_clone(self, disk: Observation, order: VolumeOrder) -> None:
+        if is_snapshot(order.volume) and not disk.pool.thin_pool:
+            raise HostfitError("only a thin volume has snapshots: give the pool a thinPool")
         if not self._lvm.can_activate():
             raise HostfitError("it cannot take a clone, since the kernel has no device-mapper")
         with self._lock(disk.path):
@@ -261,8 +266,10 @@ class LvmBackend:
         with self._lock(disk.path):
             group, copy = self._unfinished(disk, order)
             self._lvm.run("lvremove", "--yes", copy)
-            options = ("--snapshot", "--name", order.volume + COPY, *self._tag_options(order))
-            self._lvm.run("lvcreate", *options, f"{group.name}/{source.volume.name}")
+            tags = [f"{TAKEN_AT}{time.time_ns()}"] if is_snapshot(order.volume) else []
+            options = ("--snapshot", "--name", order.volume + COPY, *self._tag_options(order, *tags))
+            # Killed halfway, it would leave the source suspended.
+            self._lvm.run_to_the_end("lvcreate", *options, f"{group.name}/{source.volume.name}")
             self._extend(*self._own(disk, order.volume), order.size)
 
     def _blank_copy(self, disk: Observation, order: VolumeOrder) -> LogicalVolume:
@@ -327,6 +334,11 @@ def _check_path(group: VolumeGroup, order: VolumeOrder) -> None:
 def _zero_signatures(device: int) -> None:
     zero(device, 0, SIGNATURE_BYTES)
     zero(device, -SIGNATURE_BYTES)
+
+
+def _taken_at(volume: LogicalVolume) -> int | None:
+    text = _tagged(volume, TAKEN_AT) or ""
+    return int(text) if text.isdecimal() and len(text) < 20 else None
 
 
 def _tagged(volume: LogicalVolume, prefix: str) -> str | None:

@@ -24,6 +24,7 @@ from hostfit.core.storage.disks import NO_DISKS
 from hostfit.extender.informers import ExtenderInformers
 from hostfit.extender.volumes.resizing import write_growth
 from hostfit.extender.volumes.selection import about_claim, hand_back, tell
+from hostfit.extender.volumes.snapshotter import Snapshotter
 from hostfit.kube.client import REQUEST_SECONDS
 from hostfit.kube.errors import ApiError
 from hostfit.kube.events import record_event
@@ -81,6 +82,7 @@ class Provisioner:
         """By volume and disk, for the length of a cooldown."""
         self._changing: str | None = None
         self.queue = WorkQueue("volumes of node", self._reconcile, NODES_AT_ONCE)
+        self.snapshotter: Snapshotter | None = None
         watches.accounts.listeners.append(self._node_changed)
         watches.claims.listeners.append(self._claim_changed)
         watches.volumes.listeners.append(self._volume_changed)
@@ -134,6 +136,7 @@ class Provisioner:
         try:
             await self._follow_orders(node)
             await self._grow(node)
+            await self._follow_snapshots(node)
         except ApiError as error:
             if error.status != 409:
                 raise
@@ -199,6 +202,16 @@ class Provisioner:
         for growth in steps:
             async with self._reporting_errors(node, about_claim(growth.claim), "VolumeResizeFailed"):
                 await write_growth(informers, growth)
+
+    async def _follow_snapshots(self, node: str) -> None:
+        if self.snapshotter is None or self._informers.accounts.disks(node).lacks_orders:
+            return
+        version, before = self._informers.reports.version_of(node), self._orders(node)
+        orders = await self.snapshotter.follow(node)
+        if orders is not None and set(orders) != set(before):
+            await self._write(node, version, orders)
+        if self.snapshotter.is_waiting(node):
+            self.queue.add_after(node, RECHECK_SECONDS)
 
     def _wait_for_uncertain_writes(self, node: str, version: str, steps: Steps) -> None:
         """An Undo and a PersistentVolume of one volume must never both land. The Create stays, so we come back."""

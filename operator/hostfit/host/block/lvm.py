@@ -5,6 +5,7 @@ import re
 from dataclasses import dataclass
 
 from hostfit.errors import HostfitError
+from hostfit.host.outliving import run_outliving
 from hostfit.host.programs import ProgramError, output_and_warnings, run_program
 
 # The IPC namespace is needed because udev signals lvm through a System V semaphore.
@@ -119,6 +120,10 @@ class Lvm:
 
     def run(self, command: str, *arguments: str) -> str:
         return self._run(command, *arguments)[0]
+
+    def run_to_the_end(self, command: str, *arguments: str) -> None:
+        """It goes on if this container is killed."""
+        run_outliving(*ON_NODE, command, *MESSAGES_ON_STDERR, *arguments, name=command)
 
     def _run(self, command: str, *arguments: str) -> tuple[str, str]:
         driver = () if self.can_activate() else ("--driverloaded", "n")

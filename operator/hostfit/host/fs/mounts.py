@@ -38,6 +38,8 @@ class Mounted(NamedTuple):
     source: str
     root: str = "/"
     """The directory of the filesystem that appears at the mount point."""
+    has_turned_read_only: bool = False
+    """Whether it was mounted writable, and its filesystem has stopped writing, as after an error."""
 
 
 def mount_id(descriptor: int) -> int:
@@ -62,8 +64,10 @@ def node_mounts() -> list[Mounted]:
 
 
 def _mounted(row: list[bytes]) -> Mounted:
-    kind, source = row[row.index(b"-") + 1 :][:2]
-    return Mounted(_unescape(row[4]), row[2].decode(), _unescape(kind), _unescape(source), _unescape(row[3]))
+    kind, source, options = row[row.index(b"-") + 1 :][:3]
+    has_stopped = row[5].startswith(b"rw") and not {b"ro", b"emergency_ro"}.isdisjoint(options.strip().split(b","))
+    point, root = _unescape(row[4]), _unescape(row[3])
+    return Mounted(point, row[2].decode(), _unescape(kind), _unescape(source), root, has_stopped)
 
 
 def mount_changes() -> Iterator[set[str]]:

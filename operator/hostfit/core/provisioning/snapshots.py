@@ -1,0 +1,185 @@
+"""The next step of each VolumeSnapshotContent. It follows the protocol of Kubernetes' snapshotter sidecar.
+
+On its disk, a snapshot is a clone that no pod may use. Each step is idempotent, so any process may crash between two.
+"""
+
+from datetime import datetime
+from typing import NamedTuple
+
+from hostfit.api.base import Json
+from hostfit.api.disks import Action, CloneSource, Volume, VolumeOrder, is_snapshot
+from hostfit.api.names import CSI_DRIVER
+from hostfit.api.quantity import format_bytes
+from hostfit.api.snapshots import BEING_CREATED, BOUND_FINALIZER, PLANNED_HANDLE, SnapshotContent, SnapshotHandle
+from hostfit.core.provisioning.claim_index import ClaimIndex
+from hostfit.core.scheduling.cache import CachedNode
+from hostfit.core.storage.disks import DiskState, NodeDisks
+
+NOT_TAKEN = "the node cannot take it"
+LEAST_RETRY_SECONDS, MOST_RETRY_SECONDS = 10, 3600
+
+
+class ContentStep(NamedTuple):
+    content: SnapshotContent
+    order: VolumeOrder | None = None
+    """The order that the node should have for it. A new one has no ID yet."""
+    metadata: Json | None = None
+    """A merge patch. Like `status`, it is written before the node's orders change."""
+    status: Json | None = None
+    problem: str | None = None
+    """Why it is not ready, or not deleted."""
+    has_failed: bool = False
+    """The problem is a new failure, even if it reads as the last one did."""
+
+
+def is_snapshots_order(order: VolumeOrder) -> bool:
+    """An Undo is not, since half a snapshot is removed like half a clone."""
+    return is_snapshot(order.volume) and order.action in (Action.SNAPSHOT, Action.DELETE)
+
+
+def snapshot_steps(node: str, index: ClaimIndex, now: int) -> tuple[list[ContentStep], list[VolumeOrder]]:
+    """Returns a step for each content on the node, and all the orders that the node should have."""
+    disks, cached = index.accounts.disks(node), index.accounts.nodes.get(node) or CachedNode()
+    spaces = {disk.id: disk for disk in disks.left(cached.charges, (), cached.taken_disks)}
+    own = {order.volume: order for order in disks.orders if is_snapshots_order(order)}
+    steps, taken = [], dict.fromkeys(spaces, 0)
+    for content in index.snapshots.on_node(node):
+        if (handle := content.handle) is None:
+            steps.append(_unplaced(content, index))
+        elif content.is_to_be_deleted:
+            steps.append(_deletion(content, handle, own.get(handle.name), index, now))
+        elif content.is_taken:
+            steps.append(_taken(content, handle, disks))
+        else:
+            disk = spaces.get(handle.disk)
+            steps.append(step := _creation(content, handle, own.get(handle.name), disks, disk, taken, now))
+            if step.order and not step.order.id:
+                taken[handle.disk] += step.order.size
+    # A content that has gone may have been retained, so its data stays. A deletion that has begun goes on.
+    wanted = {name: one for name, one in own.items() if one.action is Action.DELETE and disks.results.get(one.id, True)}
+    for step in steps:
+        if (handle := step.content.handle) and step.order is None and step.content.is_to_be_deleted:
+            wanted.pop(handle.name, None)
+    wanted |= {step.order.volume: step.order for step in steps if step.order}
+    return steps, [*(order for order in disks.orders if not is_snapshots_order(order)), *wanted.values()]
+
+
+def _unplaced(content: SnapshotContent, index: ClaimIndex) -> ContentStep:
+    if content.is_to_be_deleted:
+        return _released(content)
+    if content.is_taken:
+        return ContentStep(content, problem="its snapshotHandle is not one that hostfit has made")
+    volume = index.volumes.get(content.spec.source.volume_handle)
+    if not (volume and volume.node and volume.is_csi):
+        return ContentStep(content, problem=f"no PersistentVolume of {CSI_DRIVER} has its volumeHandle")
+    handle = SnapshotHandle(content.own_name, volume.node, volume.metadata.annotations.disk)
+    if not handle.disk or content.metadata.deletion_timestamp:
+        return ContentStep(content, problem="it is being deleted" if handle.disk else "its volume names no disk")
+    return ContentStep(content, metadata={"annotations": {BEING_CREATED: "yes", PLANNED_HANDLE: str(handle)}})
+
+
+def _creation(
+    content: SnapshotContent,
+    handle: SnapshotHandle,
+    order: VolumeOrder | None,
+    disks: NodeDisks,
+    disk: DiskState | None,
+    taken: dict[str, int],
+    now: int,
+) -> ContentStep:
+    found = disks.volume_on(handle.disk, handle.name)
+    if order and (error := disks.results.get(order.id)):
+        return ContentStep(content, problem=f"{NOT_TAKEN}: {error}", has_failed=True)
+    if order and order.id not in disks.results:
+        return ContentStep(content, order, problem=None if disks.is_current else _not_reporting(handle))
+    if not disks.is_current:
+        return ContentStep(content, order, problem=_not_reporting(handle))
+    if found and not (found.cloning or found.problem):
+        return ContentStep(content, status=_ready(handle, found))
+    is_undoing = any(one.volume == handle.name and one.action is Action.UNDO for one in disks.orders)
+    if found or is_undoing or order or now < retry_time(content):
+        return ContentStep(content)
+    source = disks.volume_on(handle.disk, content.spec.source.volume_handle)
+    if not (source and disk) or source.problem:
+        return ContentStep(content, problem=f"its volume cannot be read on {handle.node}")
+    if disk.problem:
+        return ContentStep(content, problem=f"{disk.path} on {handle.node} takes no snapshot: {disk.problem}")
+    if source.size > disk.free - taken[disk.id]:
+        needs = f"a snapshot counts with its volume's {format_bytes(source.size)}"
+        return ContentStep(content, problem=f"{disk.path} on {handle.node} has too little room: {needs}")
+    origin = CloneSource(volume=source.name, disk=source.disk, size=source.size)
+    return ContentStep(content, _order(Action.SNAPSHOT, content, handle, source.size, now, origin))
+
+
+def retry_time(content: SnapshotContent) -> float:
+    """After a node's failure it waits as long as the content has existed, so the pauses double and need no record."""
+    error, created = content.status.error, content.metadata.creation_timestamp
+    if not (error and error.time and created and error.message.startswith(NOT_TAKEN)):
+        return 0
+    failed, began = (datetime.fromisoformat(text).timestamp() for text in (error.time, created))
+    return failed + min(max(failed - began, LEAST_RETRY_SECONDS), MOST_RETRY_SECONDS)
+
+
+def _taken(content: SnapshotContent, handle: SnapshotHandle, disks: NodeDisks) -> ContentStep:
+    if content.status.ready_to_use:
+        is_marked = content.metadata.annotations.being_created is not None
+        return ContentStep(content, metadata={"annotations": {BEING_CREATED: None}} if is_marked else None)
+    found = disks.volume_on(handle.disk, handle.name)
+    is_going = any(order.volume == handle.name and order.action is Action.DELETE for order in disks.orders)
+    if found and not (found.cloning or found.problem or is_going):
+        return ContentStep(content, status=_ready(handle, found))
+    problem = f"it is not on its disk on {handle.node}" if disks.is_current else _not_reporting(handle)
+    return ContentStep(content, problem=problem)
+
+
+def _deletion(
+    content: SnapshotContent, handle: SnapshotHandle, order: VolumeOrder | None, index: ClaimIndex, now: int
+) -> ContentStep:
+    disks = index.accounts.disks(handle.node)
+    if BOUND_FINALIZER not in content.metadata.finalizers:
+        return ContentStep(content)
+    # Nobody has learned the handle of a snapshot that is not taken yet, so that is not worth retaining.
+    if content.spec.deletion_policy != "Delete" and (content.is_taken or not disks.is_current):
+        return _released(content)
+    for other in index.snapshots.naming(str(handle)):
+        if not other.is_to_be_deleted:
+            return ContentStep(content, problem=f"the VolumeSnapshotContent {other.metadata.name} names it too")
+    for clone in disks.creations.values():
+        if clone.source and clone.source.volume == handle.name and clone.id not in disks.results:
+            return ContentStep(content, problem=f"the claim {clone.claim} is being restored from it")
+    if not disks.pools:
+        return ContentStep(content, problem=f"{handle.node} is gone, or has no storage pool now")
+    if not (order and order.action is Action.DELETE and order.disk == handle.disk):
+        return ContentStep(content, _order(Action.DELETE, content, handle, 0, now))
+    if order.id in disks.results and not disks.results[order.id]:
+        return _released(content)
+    return ContentStep(content, order, problem=disks.results.get(order.id))
+
+
+def _released(content: SnapshotContent) -> ContentStep:
+    finalizers = content.metadata.finalizers
+    others = [one for one in finalizers if one != BOUND_FINALIZER]
+    return ContentStep(content, metadata={"finalizers": others} if BOUND_FINALIZER in finalizers else None)
+
+
+def _not_reporting(handle: SnapshotHandle) -> str:
+    return f"the disks pod of {handle.node} is not reporting"
+
+
+def _ready(handle: SnapshotHandle, found: Volume) -> Json:
+    status = {"snapshotHandle": str(handle), "creationTime": found.taken_at, "restoreSize": found.size}
+    return status | {"readyToUse": True, "error": None}
+
+
+def _order(
+    action: Action,
+    content: SnapshotContent,
+    handle: SnapshotHandle,
+    size: int,
+    now: int,
+    source: CloneSource | None = None,
+) -> VolumeOrder:
+    owner = content.spec.volume_snapshot_ref.key
+    return VolumeOrder(
+        id="", action=action, volume=handle.name, disk=handle.disk, size=size, claim=owner, time=now, source=source
+    )
