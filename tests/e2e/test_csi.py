@@ -1,4 +1,4 @@
-"""The provisioner csi.hostfit.io, with the real kubelet. `make test-csi` adds the snapshot controller and csi-sanity."""
+"""csi.hostfit.io with the real kubelet. `make test-csi` adds the snapshot controller and csi-sanity."""
 
 import json
 import os
@@ -64,6 +64,15 @@ def disks(lab, kit):
     kit.ready(policy("disks", storagePools=[pool("sized", "File", "/mnt/ssd")]))
     for node in (NODE, SMALL):
         wait_for("the driver", lambda node=node: DRIVER in str(lab.get("CSINode", node)["spec"]), 20)
+    yield
+    # The disks pods go with the pool, and must unmount first.
+    for kind in ("StatefulSet", "Pod"):
+        for item in lab.list(kind, "default"):
+            lab.delete(kind, item["metadata"]["name"], grace=0, wait=False)
+    for node in map(lab.node, (NODE, SMALL)):
+        wait_for(
+            "the unmounts", lambda node=node: "kubernetes.io/csi" not in node.run("cat", "/proc/mounts").stdout, 20
+        )
 
 
 def raw_user(name, claim_name, script):

@@ -1,6 +1,7 @@
 """Runs the soak, and prints what it did and found."""
 
 import argparse
+import contextlib
 import itertools
 import random
 import sys
@@ -10,6 +11,7 @@ from tests.bench.cluster import lab_kit
 from tests.bench.machine import describe_hardware
 from tests.bench.table import AtMost, Row, render
 from tests.e2e.claims_kit import remove_volumes
+from tests.e2e.csi_kit import csi_component
 from tests.lab.install import pod_logs
 from tests.lab.shell import LabError, say, wait_for
 from tests.soak import checks, faults, operations
@@ -84,6 +86,7 @@ def soak(kit, seed, seconds):
     if not (
         counts["signatures read back"]
         and counts["clones read back"]
+        and counts["snapshot restored"]
         and counts["pods that ran to their end"]
         and (through_both or not workload.has_dra)
     ):
@@ -101,7 +104,9 @@ def main():
     parser.add_argument("--seed", type=int, default=1)
     parser.add_argument("--minutes", type=float, default=15)
     arguments = parser.parse_args()
-    with lab_kit() as kit:
+    with lab_kit() as kit, csi_component(kit), contextlib.ExitStack() as cleanup:
+        # Volumes must be unmounted while the driver is still there.
+        cleanup.callback(kit.clear)
         try:
             rows = list(soak(kit, arguments.seed, arguments.minutes * 60))
         except (LabError, AssertionError):

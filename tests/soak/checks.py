@@ -12,23 +12,31 @@ from tests.e2e.scheduling import wait_empty
 from tests.lab import loops
 from tests.lab.shell import wait_for
 from tests.soak.faults import CONTAINERS
-from tests.soak.resources import FILES, FILES_MIB, FOLDERS, RADIOS, SCRATCH, SCRATCH_MIB, has_dra
+from tests.soak.resources import (
+    FILES,
+    FILES_MIB,
+    FOLDERS,
+    RADIOS,
+    REFLINKS,
+    REFLINKS_MIB,
+    SCRATCH,
+    SCRATCH_MIB,
+    has_dra,
+)
 
 
 def is_overbooked(lab):
     """By the PersistentVolumes alone: one whole disk in two of them, or more promised than a filesystem has."""
     holders, promised = Counter(), Counter()
     for item in lab.list("pv"):
-        node, path = item["metadata"]["annotations"]["hostfit.io/node"], item["spec"]["local"]["path"]
+        node, spec = item["metadata"]["annotations"]["hostfit.io/node"], item["spec"]
+        path = (spec.get("local") or spec["csi"]["volumeAttributes"])["path"]
         # A released one may already be wiped and given away.
         if item["status"]["phase"] != "Released":
             holders[disk_of(lab, node, path)] += 1
-            if (
-                most := FILES_MIB
-                if item["spec"]["storageClassName"] == "files"
-                else SCRATCH_MIB * path.startswith(SCRATCH)
-            ):
-                promised[node, most] += parse_quantity(item["spec"]["capacity"]["storage"])
+            of_files = {"files": FILES_MIB, "csi": REFLINKS_MIB}.get(spec["storageClassName"])
+            if most := of_files or SCRATCH_MIB * path.startswith(SCRATCH):
+                promised[node, most] += parse_quantity(spec["capacity"]["storage"])
     return max(holders.values(), default=0) > 1 or any(size > most * 2**20 for (_, most), size in promised.items())
 
 
@@ -51,7 +59,7 @@ def wait_converged(kit):
     wait_for("the pods to go", lambda: not lab.list("Pod", "default"))
     for node in lab.default_nodes:
         wait_nothing_left(kit, node)
-        for path in (SCRATCH, FILES):
+        for path in (SCRATCH, FILES, REFLINKS):
             assert lab.node(node).run("ls", path).stdout == "", f"a folder is left in {path} on {node}"
         assert not loops.of_volumes(lab.node(node).host), f"a loop device is left on {node}"
         for resource in FOLDERS:

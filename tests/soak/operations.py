@@ -223,6 +223,34 @@ def copy_disk(work):
     on_each_node(work, f"find {COPY} -mindepth 1 -delete")
 
 
+def restore_snapshot(work):
+    """A snapshot outlives its source, and is deleted once a restored volume has shown the source's signature."""
+
+    def signed():
+        return [name for name in work.signed_volumes() if work.volumes[name].storage_class == "csi"]
+
+    def is_ready():
+        return work.snapshots.content(snapshot).get("status", {}).get("readyToUse")
+
+    for _ in until("a signed CSI volume", signed):
+        work.add_claim("csi")
+        yield from range(3)
+    name, snapshot = work.rng.choice(signed()), f"snapshot-{work.counts['pods']}"
+    # The churn must not delete the source before the snapshot is taken, which the snapshot controller would prevent.
+    volume = work.volumes.pop(name)
+    work.snapshots.take(snapshot, name)
+    yield from until(snapshot, is_ready)
+    work.discard(name)
+    size = work.snapshots.wait_ready(snapshot)["restoreSize"] // 2**20 + work.rng.randrange(3)
+    restored = work.add_restored(snapshot, volume, size)
+    yield from until(
+        f"a reader of {restored}", lambda: restored in work.signed_volumes() or restored not in work.volumes
+    )
+    work.counts["snapshots read back"] += restored in work.volumes
+    work.snapshots.delete(snapshot)
+    yield from until(f"{snapshot} to go", lambda: not work.snapshots.content(snapshot))
+
+
 def fill_disk(work):
     """Growth and clones are under way when it fills, and more are asked for."""
     node = work.lab.node(work.rng.choice(work.lab.default_nodes))
@@ -290,6 +318,7 @@ OTHERS = {
     "disk named twice": name_a_disk_twice,
     "pool's disk offered as a device": offer_a_pools_disks,
     "disk copied": copy_disk,
+    "snapshot restored": restore_snapshot,
     "disk filled": fill_disk,
     "disk withdrawn": withdraw_disk,
     "loop devices lost": lose_loop_devices,

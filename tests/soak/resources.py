@@ -1,9 +1,10 @@
 """The hardware of the soak's nodes, and the resources that offer it."""
 
 from tests.e2e.claims_kit import storage_class
+from tests.e2e.csi_kit import csi_class
 from tests.e2e.dra_kit import claim
 from tests.e2e.kit import device, policy
-from tests.e2e.storage_kit import attach_loop, mount, mount_tmpfs, pool
+from tests.e2e.storage_kit import attach_loop, mount, mount_tmpfs, mount_xfs, pool
 from tests.lab import kubernetes
 
 # Devices are files, so that a holder can sign its own and see whether another does. Only sticks are ever pulled.
@@ -18,6 +19,7 @@ SCRATCH, SCRATCH_MIB = "/mnt/scratch", 1024
 SCRATCH_AGAIN = f"{SCRATCH}-again"
 COPY = "/mnt/copy"
 FILES, FILES_MIB = "/mnt/files", 64
+REFLINKS, REFLINKS_MIB = "/mnt/reflinks", 96
 
 
 def entry(path, **fields):
@@ -38,6 +40,7 @@ def pools(*more, name="soak", scratch=None, files=None, **spec):
     """The TopologyPolicy, likewise. `scratch` and `files` replace the pools of those names."""
     usual = [scratch or pool("scratch", "Directory", SCRATCH), pool("raw", "Device", f"{DISKS}*")]
     usual.append(files or pool("files", "File", FILES))
+    usual.append(pool("csi", "File", REFLINKS, capacity=f"{REFLINKS_MIB}Mi"))
     return policy(name, storagePools=[*usual, *more], **spec)
 
 
@@ -50,6 +53,7 @@ def prepare(kit):
         for path in (SCRATCH, COPY):
             mount_tmpfs(kit, node, path, f"{SCRATCH_MIB}M")
         mount_tmpfs(kit, node, FILES, f"{FILES_MIB}M")
+        mount_xfs(kit, node, REFLINKS, "400M")
         mount(kit, node, SCRATCH_AGAIN, "--bind", SCRATCH)
         host = kit.scratch(node, *FOLDERS.values(), RADIOS, ALIASES, f"{DISKS}*")
         for folder in (*FOLDERS.values(), RADIOS):
@@ -57,6 +61,7 @@ def prepare(kit):
         for number in range(2):
             attach_loop(kit, node, "16M", link=f"{DISKS}{number}")
     kit.lab.apply(*(storage_class(name, allowVolumeExpansion=True) for name in ("scratch", "raw", "files")))
+    kit.lab.apply(csi_class("csi"))
     kit.ready(pools(), *map(offer, FOLDERS))
     if has_dra():
         kit.ready(radios("DRA"))

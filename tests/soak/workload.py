@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 from kubernetes.utils import parse_quantity
 
 from tests.e2e.claims_kit import ask_for, claim, clone, user
+from tests.e2e.csi_kit import Snapshots, restore
 from tests.e2e.dra_kit import claiming
 from tests.e2e.kit import pod
 from tests.lab.install import pod_logs
@@ -56,6 +57,7 @@ class Workload:
 
     def prepare(self):
         resources.prepare(self.kit)
+        self.snapshots = Snapshots(self.kit)
         self.kit.later(self.lab.delete, "PriorityClass", self.URGENT)
         metadata = {"name": self.URGENT}
         self.lab.apply(
@@ -79,7 +81,7 @@ class Workload:
         elif action == "clone":
             self.add_clone()
         elif action == "claim":
-            self.add_claim(self.rng.choice(["scratch", "raw", "files"]))
+            self.add_claim(self.rng.choice(["scratch", "raw", "files", "csi"]))
         elif action == "reuse" and idle:
             self.use(self.rng.choice(idle))
         elif action == "discard" and idle:
@@ -118,6 +120,7 @@ class Workload:
         if self._has_room():
             name = self._name("claim")
             size = {"scratch": self.rng.randrange(100, 500), "raw": 8, "files": self.rng.randrange(4, 16)}
+            size["csi"] = size["files"]
             volume = self.volumes[name] = Volume(name, storage_class, size[storage_class])
             self.lab.apply(claim(name, f"{volume.mebibytes}Mi", storage_class, **_mode_of(volume)))
             self.counts["claims"] += 1
@@ -130,6 +133,14 @@ class Workload:
             volume = self.volumes[name] = replace(self.volumes[source], source=source)
             self.lab.apply(clone(name, f"{volume.mebibytes}Mi", source, volume.storage_class, **_mode_of(volume)))
             self.use(name)
+
+    def add_restored(self, snapshot, volume, size):
+        """Its first pod must find the signature that `volume` had."""
+        name = self._name("restored")
+        self.volumes[name] = replace(volume, source=snapshot, mebibytes=size)
+        self.lab.apply(restore(name, f"{size}Mi", snapshot, "csi", **_mode_of(volume)))
+        self.use(name)
+        return name
 
     def grow(self):
         """Some of these requests cannot fit."""
@@ -176,7 +187,7 @@ class Workload:
         found = f"found=$(head -c 64 {place} 2>/dev/null | tr -d '\\0'); "
         if volume.is_written:
             script = f'[ "$found" = {volume.signature} ] || exit 43'
-            if volume.storage_class == "files" and not volume.source:
+            if volume.storage_class in ("files", "csi") and not volume.source:
                 has = int(parse_quantity(self.lab.get("pvc", name)["status"]["capacity"]["storage"]))
                 script += f"; [ $(blockdev --getsize64 {place}) -ge {has} ] || exit 44"
         else:

@@ -129,6 +129,7 @@ class PathSource(View, frozen=True):
 
 class CsiSource(View, frozen=True):
     driver: str = ""
+    volume_handle: str = ""
     fs_type: str = ""
     volume_attributes: PathSource = PathSource()
 
@@ -169,6 +170,11 @@ class PersistentVolume(View, frozen=True):
     @property
     def is_csi(self) -> bool:
         return self.spec.csi is not None and self.spec.csi.driver == names.CSI_DRIVER
+
+    @property
+    def csi_handle(self) -> str:
+        """The name of the volume that hostfit's driver would mount for it, or ""."""
+        return self.spec.csi.volume_handle if self.spec.csi and self.is_csi else ""
 
     @property
     def fs_type(self) -> str:

@@ -1,6 +1,7 @@
 """Copies a volume's data into a clone. A copy counts only if its source did not change while it was made."""
 
 import contextlib
+import fcntl
 import os
 from collections.abc import Callable, Iterator
 from typing import NamedTuple
@@ -83,6 +84,17 @@ def flush(blocks: BlockDevices, source: Source) -> None:
         run_program("sync", "--file-system", "--", point, accept=(0, 1))  # The pod may just have ended.
     with opened(blocks.root.local(source.volume.path), os.O_RDONLY) as device:
         os.fsync(device)
+
+
+@contextlib.contextmanager
+def not_being_formatted(blocks: BlockDevices, source: Source) -> Iterator[None]:
+    """The CSI driver locks a device while it formats or resizes it unmounted, as udev's convention has it."""
+    with opened(blocks.root.local(source.volume.path), os.O_RDONLY) as device:
+        try:
+            fcntl.flock(device, fcntl.LOCK_SH | fcntl.LOCK_NB)
+        except BlockingIOError:
+            raise SourceInUseError from None
+        yield
 
 
 @contextlib.contextmanager

@@ -70,7 +70,7 @@ class ClaimIndex:
             name = old.metadata.name
             del self.volumes[name]
             self._on_node.move(name, [old.node], ())
-            self._at_place.move(name, [_place(old.path)], ())
+            self._at_place.move(name, [_place(old.path), old.csi_handle], ())
             self._available.move(name, [old.spec.storage_class_name], ())
             self._released.move(name, [old.spec.claim_ref.key] if old.spec.claim_ref else (), ())
             if old.node:
@@ -79,7 +79,7 @@ class ClaimIndex:
             name = new.metadata.name
             self.volumes[name] = new
             self._on_node.move(name, (), [new.node])
-            self._at_place.move(name, (), [_place(new.path)])
+            self._at_place.move(name, (), [_place(new.path), new.csi_handle])
             if new.status.phase == "Available":
                 self._available.move(name, (), [new.spec.storage_class_name])
             if new.node and new.is_to_be_deleted and new.spec.claim_ref:
@@ -116,7 +116,9 @@ class ClaimIndex:
 
     def volumes_at(self, path: str, node: str) -> list[PersistentVolume]:
         """The PersistentVolumes that name this path of the node, or another path within the same volume."""
-        named = (self.volumes[name] for name in self._at_place.under(_place(path)))
+        # A CSI volume may give only its handle, which is the last name in a block device's path.
+        by_handle = (name for name in self._at_place.under(posixpath.basename(path)) if not self.volumes[name].path)
+        named = (self.volumes[name] for name in (*self._at_place.under(_place(path)), *by_handle))
         return [volume for volume in named if self.reaches(volume, node)]
 
     def pinned_users_of(self, claim: Claim) -> list[PodFacts]:

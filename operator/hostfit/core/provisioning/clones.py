@@ -4,6 +4,7 @@ from msgspec.structs import replace
 
 from hostfit.api.claims import Claim, PersistentVolume, StorageClass
 from hostfit.api.disks import is_device_path
+from hostfit.api.names import CSI_DRIVER
 from hostfit.api.quantity import format_bytes
 from hostfit.core.storage.requests import FILESYSTEMS, DiskRequest, SourceVolume, bytes_of, source_key
 
@@ -38,6 +39,8 @@ def _why_unfit(claim: Claim, storage_class: StorageClass, source: Claim | None, 
     if volume.spec.volume_mode != claim.spec.volume_mode:
         return f"has volumeMode: {volume.spec.volume_mode}, and a clone must have the same"
     filesystem = volume.fs_type
+    if volume.is_csi and not (filesystem or storage_class.is_csi or claim.spec.volume_mode == "Block"):
+        return f"was restored or cloned, and records no filesystem, so a clone needs a StorageClass of {CSI_DRIVER}"
     if filesystem not in ("", storage_class.parameters.get("fsType", FILESYSTEMS[0])):
         return f"has the filesystem {filesystem}, so a clone needs a StorageClass with that fsType"
     least = min(

@@ -16,6 +16,7 @@ from hostfit.core.scheduling.cache import CachedNode
 from hostfit.core.storage.disks import DiskState, NodeDisks
 
 NOT_TAKEN = "the node cannot take it"
+MOST_AT_ONCE = 32
 LEAST_RETRY_SECONDS, MOST_RETRY_SECONDS = 10, 3600
 
 
@@ -43,6 +44,7 @@ def snapshot_steps(node: str, index: ClaimIndex, now: int) -> tuple[list[Content
     spaces = {disk.id: disk for disk in disks.left(cached.charges, (), cached.taken_disks)}
     own = {order.volume: order for order in disks.orders if is_snapshots_order(order)}
     steps, taken = [], dict.fromkeys(spaces, 0)
+    slots = MOST_AT_ONCE - sum(order.action is Action.SNAPSHOT for order in own.values())
     for content in index.snapshots.on_node(node):
         if (handle := content.handle) is None:
             steps.append(_unplaced(content, index))
@@ -52,16 +54,32 @@ def snapshot_steps(node: str, index: ClaimIndex, now: int) -> tuple[list[Content
             steps.append(_taken(content, handle, disks))
         else:
             disk = spaces.get(handle.disk)
-            steps.append(step := _creation(content, handle, own.get(handle.name), disks, disk, taken, now))
+            step = _creation(content, handle, own.get(handle.name), disks, disk, taken, now)
             if step.order and not step.order.id:
-                taken[handle.disk] += step.order.size
-    # A content that has gone may have been retained, so its data stays. A deletion that has begun goes on.
-    wanted = {name: one for name, one in own.items() if one.action is Action.DELETE and disks.results.get(one.id, True)}
-    for step in steps:
-        if (handle := step.content.handle) and step.order is None and step.content.is_to_be_deleted:
-            wanted.pop(handle.name, None)
+                if slots <= 0:
+                    continue
+                slots, taken[handle.disk] = slots - 1, taken[handle.disk] + step.order.size
+            steps.append(step)
+    wanted = {name: kept for name, one in own.items() if (kept := _without_content(one, disks, now))}
     wanted |= {step.order.volume: step.order for step in steps if step.order}
     return steps, [*(order for order in disks.orders if not is_snapshots_order(order)), *wanted.values()]
+
+
+def _without_content(order: VolumeOrder, disks: NodeDisks, now: int) -> VolumeOrder | None:
+    """What becomes of an order that no content asks for."""
+    if order.action is Action.DELETE:
+        # The node may be at work on it.
+        return None if order.id in disks.results else order
+    found = disks.volume_on(order.disk, order.volume)
+    if (found and not found.cloning) or order.id in disks.results:
+        return None  # Its content may have been ready, and retained.
+    # A content can go before the snapshot controller has protected it.
+    deletion = {"id": "", "action": Action.DELETE, "size": 0, "source": None, "time": now}
+    return order.model_copy(update=deletion) if disks.is_current else order
+
+
+def _is_going(handle: SnapshotHandle, disks: NodeDisks) -> bool:
+    return any(one.volume == handle.name and one.action in (Action.UNDO, Action.DELETE) for one in disks.orders)
 
 
 def _unplaced(content: SnapshotContent, index: ClaimIndex) -> ContentStep:
@@ -71,7 +89,7 @@ def _unplaced(content: SnapshotContent, index: ClaimIndex) -> ContentStep:
         return ContentStep(content, problem="its snapshotHandle is not one that hostfit has made")
     volume = index.volumes.get(content.spec.source.volume_handle)
     if not (volume and volume.node and volume.is_csi):
-        return ContentStep(content, problem=f"no PersistentVolume of {CSI_DRIVER} has its volumeHandle")
+        return ContentStep(content, problem=f"its volumeHandle names no PersistentVolume that {CSI_DRIVER} has made")
     handle = SnapshotHandle(content.own_name, volume.node, volume.metadata.annotations.disk)
     if not handle.disk or content.metadata.deletion_timestamp:
         return ContentStep(content, problem="it is being deleted" if handle.disk else "its volume names no disk")
@@ -88,6 +106,8 @@ def _creation(
     now: int,
 ) -> ContentStep:
     found = disks.volume_on(handle.disk, handle.name)
+    if _is_going(handle, disks):
+        return ContentStep(content)
     if order and (error := disks.results.get(order.id)):
         return ContentStep(content, problem=f"{NOT_TAKEN}: {error}", has_failed=True)
     if order and order.id not in disks.results:
@@ -96,9 +116,8 @@ def _creation(
         return ContentStep(content, order, problem=_not_reporting(handle))
     if found and not (found.cloning or found.problem):
         return ContentStep(content, status=_ready(handle, found))
-    is_undoing = any(one.volume == handle.name and one.action is Action.UNDO for one in disks.orders)
-    if found or is_undoing or order or now < retry_time(content):
-        return ContentStep(content)
+    if found or order or now < retry_time(content):
+        return ContentStep(content, problem=found.problem if found else None)
     source = disks.volume_on(handle.disk, content.spec.source.volume_handle)
     if not (source and disk) or source.problem:
         return ContentStep(content, problem=f"its volume cannot be read on {handle.node}")
@@ -125,8 +144,7 @@ def _taken(content: SnapshotContent, handle: SnapshotHandle, disks: NodeDisks) -
         is_marked = content.metadata.annotations.being_created is not None
         return ContentStep(content, metadata={"annotations": {BEING_CREATED: None}} if is_marked else None)
     found = disks.volume_on(handle.disk, handle.name)
-    is_going = any(order.volume == handle.name and order.action is Action.DELETE for order in disks.orders)
-    if found and not (found.cloning or found.problem or is_going):
+    if found and not (found.cloning or found.problem or _is_going(handle, disks)):
         return ContentStep(content, status=_ready(handle, found))
     problem = f"it is not on its disk on {handle.node}" if disks.is_current else _not_reporting(handle)
     return ContentStep(content, problem=problem)
@@ -141,6 +159,9 @@ def _deletion(
     # Nobody has learned the handle of a snapshot that is not taken yet, so that is not worth retaining.
     if content.spec.deletion_policy != "Delete" and (content.is_taken or not disks.is_current):
         return _released(content)
+    if order and order.action is Action.DELETE and order.disk == handle.disk:
+        is_done = order.id in disks.results and not disks.results[order.id]
+        return _released(content) if is_done else ContentStep(content, order, problem=disks.results.get(order.id))
     for other in index.snapshots.naming(str(handle)):
         if not other.is_to_be_deleted:
             return ContentStep(content, problem=f"the VolumeSnapshotContent {other.metadata.name} names it too")
@@ -149,11 +170,7 @@ def _deletion(
             return ContentStep(content, problem=f"the claim {clone.claim} is being restored from it")
     if not disks.pools:
         return ContentStep(content, problem=f"{handle.node} is gone, or has no storage pool now")
-    if not (order and order.action is Action.DELETE and order.disk == handle.disk):
-        return ContentStep(content, _order(Action.DELETE, content, handle, 0, now))
-    if order.id in disks.results and not disks.results[order.id]:
-        return _released(content)
-    return ContentStep(content, order, problem=disks.results.get(order.id))
+    return ContentStep(content, _order(Action.DELETE, content, handle, 0, now))
 
 
 def _released(content: SnapshotContent) -> ContentStep:

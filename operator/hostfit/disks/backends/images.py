@@ -7,7 +7,7 @@ import time
 from contextlib import AbstractContextManager
 
 from hostfit.api.disks import IMAGE
-from hostfit.disks.copying import copy_blocks, flush, folder_of, idle_device
+from hostfit.disks.copying import copy_blocks, flush, folder_of, idle_device, not_being_formatted
 from hostfit.disks.observation import Source
 from hostfit.errors import HostfitError
 from hostfit.host.block.freezing import frozen
@@ -58,7 +58,7 @@ def snapshot_image(blocks: BlockDevices, source: Source, outer: int, size: int) 
             raise HostfitError(NO_REFLINKS)
         # What is flushed first need not be written while the pod waits.
         flush(blocks, source)
-        with frozen(blocks, folder_of(blocks, source)):
+        with not_being_formatted(blocks, source), frozen(blocks, folder_of(blocks, source)):
             taken_at, is_shared = time.time_ns(), reflink(original, image)
         if not is_shared:
             raise HostfitError(NO_REFLINKS)
@@ -73,7 +73,8 @@ def _reflink(blocks: BlockDevices, source: Source, image: int) -> bool:
         if not _has_reflinks(image):
             return False
         flush(blocks, source)
-        return reflink(original, image)
+        with not_being_formatted(blocks, source):
+            return reflink(original, image)
 
 
 def _has_reflinks(empty_file: int) -> bool:

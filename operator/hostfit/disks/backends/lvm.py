@@ -14,7 +14,7 @@ from hostfit.api.names import GROUP
 from hostfit.api.pools import StoragePool
 from hostfit.disks.backends.thin_pools import as_thin_pool, held_bytes, thin_pool_in
 from hostfit.disks.capacity import rounded
-from hostfit.disks.copying import copy_blocks, flush, idle_device
+from hostfit.disks.copying import copy_blocks, flush, idle_device, not_being_formatted
 from hostfit.disks.device_conflicts import DeviceConflicts
 from hostfit.disks.observation import (
     HALF_CLONED,
@@ -234,7 +234,8 @@ class LvmBackend:
 
     def finish_clone(self, disk: Observation, order: VolumeOrder, source: Source) -> None:
         if disk.pool.thin_pool and source.disk.id == disk.id:
-            self._snapshot(disk, order, source)
+            with not_being_formatted(self._blocks, source):
+                self._snapshot(disk, order, source)
         else:
             with idle_device(self._blocks, source) as device, self._opened(self._blank_copy(disk, order)) as target:
                 if not disk.pool.thin_pool:

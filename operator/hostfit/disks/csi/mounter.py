@@ -4,6 +4,7 @@ Every call may block, and is safe to repeat. All paths are the node's.
 """
 
 import contextlib
+import errno
 import logging
 import os
 import stat
@@ -42,27 +43,36 @@ class VolumeFigures(NamedTuple):
 
 def stage(device: str, staging: str, fs_type: str, options: Sequence[str]) -> None:
     """An empty `fs_type` accepts the filesystem that is there."""
-    if mount := _mount_at(staging):
-        if mount.device != _number(device) or fs_type not in ("", mount.type):
-            raise CsiError(StatusCode.ALREADY_EXISTS, f"{mount.source} is mounted at {staging} as {mount.type}")
-        _try_to_grow(device, mount)
-        return
-    found, is_new = _with_filesystem(device, fs_type, may_format="ro" not in options)
-    # A snapshot or a clone has its source's UUID.
-    flags = ",".join([*options, *(["nouuid"] if found == "xfs" else [])]) or "defaults"
-    mounting = ("mount", "-t", found, "-o", flags, "--source", device, "--target", staging)
-    _run(*mounting)
+
+    def mount_as(found: str) -> None:
+        # A snapshot or a clone has its source's UUID.
+        flags = ",".join([*options, *(["nouuid"] if found == "xfs" else [])]) or "defaults"
+        _run("mount", "-t", found, "-o", flags, "--", device, staging)
+
+    if not _mount_at(staging):
+        found, is_new = _with_filesystem(device, fs_type, may_format="ro" not in options)
+        mount_as(found)
+        if is_new:
+            return
     mount = _mount_at(staging)
-    if is_new or not mount or _try_to_grow(device, mount) or found != "ext4":
+    if not mount or mount.device != _number(device) or fs_type not in ("", mount.type):
+        raise CsiError(StatusCode.ALREADY_EXISTS, f"another volume or filesystem is mounted at {staging}")
+    if _try_to_grow(device, mount) or mount.type != "ext4" or _other_mounts(mount):
         return
     # Some kernels let ext4 grow only while it is not mounted, and nobody uses it yet.
     _run("umount", "--", staging)
     try:
-        _run("e2fsck", "-f", "-p", device, accept=(0, 1))
-        _run("resize2fs", device)
+        _run("e2fsck", "-f", "-p", device, accept=(0, 1), locking=device)
+        _run("resize2fs", device, locking=device)
     except ProgramError as error:
         log.warning("%s keeps its size: %s", device, error)
-    _run(*mounting)
+    mount_as(mount.type)
+
+
+def _other_mounts(staged: Mounted) -> list[Mounted]:
+    """Where the kubelet's directory is a bind mount, the staged mount shows twice, under the same last names."""
+    last_names = staged.point.split("/")[-2:]
+    return [one for one in node_mounts() if one.device == staged.device and one.point.split("/")[-2:] != last_names]
 
 
 def _with_filesystem(device: str, fs_type: str, may_format: bool) -> tuple[str, bool]:
@@ -70,7 +80,7 @@ def _with_filesystem(device: str, fs_type: str, may_format: bool) -> tuple[str, 
     found = signatures(NODE.local(device))
     if not found and may_format:
         fs_type = fs_type or FILESYSTEMS[0]
-        _run(f"mkfs.{fs_type}", *_MKFS_OPTIONS[fs_type], device)
+        _run(f"mkfs.{fs_type}", *_MKFS_OPTIONS[fs_type], device, locking=device)
         return fs_type, True
     if len(found) == 1 and found[0] in ((fs_type,) if fs_type else FILESYSTEMS):
         return found[0], False
@@ -103,17 +113,12 @@ def publish(device: str, staging: str | None, target: str, *, read_only: bool, i
     if staging:
         if not ((staged := _mount_at(staging)) and staged.device == _number(device)):
             raise CsiError(StatusCode.FAILED_PRECONDITION, f"the volume is not staged at {staging}")
-        # Where the kubelet's directory is a bind mount, the staged mount shows twice, under the same last names.
-        last_names = staged.point.split("/")[-2:]
-        others = [
-            one for one in node_mounts() if one.device == staged.device and one.point.split("/")[-2:] != last_names
-        ]
-        if is_exclusive and others:
+        if is_exclusive and (others := _other_mounts(staged)):
             raise CsiError(StatusCode.FAILED_PRECONDITION, f"the volume is already published at {others[0].point}")
     parent, name = os.path.split(target.rstrip("/"))
     with contextlib.suppress(FileExistsError):
         (os.mkdir if staging else os.mknod)(f"{NODE.local(parent)}/{name}", 0o750 if staging else 0o600)
-    _run("mount", "--bind", *(("-o", "ro") if read_only else ()), "--source", staging or device, "--target", target)
+    _run("mount", "--bind", *(("-o", "ro") if read_only else ()), "--", staging or device, target)
 
 
 def unstage(staging: str) -> None:
@@ -149,11 +154,21 @@ def figures(device: str | None, path: str) -> VolumeFigures:
         if stat.S_ISBLK(os.stat(NODE.local(path)).st_mode):
             return VolumeFigures(_size_of(path))
         filesystem = os.statvfs(NODE.local(path))
+        _check_answers(path)
     except OSError as error:
         return VolumeFigures(0, problem=f"it cannot be read: {error.strerror}")
     staged = next((one for one in node_mounts() if one.device == mount.device), mount)
     problem = "its filesystem has turned read-only" if staged.has_turned_read_only else None
     return VolumeFigures(filesystem.f_blocks * filesystem.f_frsize, filesystem, problem)
+
+
+def _check_answers(path: str) -> None:
+    """An ext4 that has shut down still gives its statistics, and fails to read an attribute."""
+    try:
+        os.getxattr(NODE.local(path), "user.hostfit")
+    except OSError as error:
+        if error.errno == errno.EIO:
+            raise
 
 
 def _published(device: str | None, path: str) -> Mounted:
@@ -193,6 +208,10 @@ def _is_read_only(path: str) -> bool:
     return bool(os.statvfs(NODE.local(path)).f_flag & os.ST_RDONLY)
 
 
-def _run(program: str, *arguments: str, accept: Sequence[int] = (0,)) -> None:
-    """A format or a resize that is cut short would leave a filesystem that nobody may touch again."""
-    run_outliving(*ON_NODE, program, *arguments, name=program, accept=accept)
+def _run(program: str, *arguments: str, accept: Sequence[int] = (0,), locking: str | None = None) -> None:
+    """A format or a resize that is cut short would leave a filesystem that nobody may touch again.
+
+    No snapshot or clone is taken of the device `locking` meanwhile.
+    """
+    lock = ("flock", NODE.local(locking)) if locking else ()
+    run_outliving(*lock, *ON_NODE, program, *arguments, name=program, accept=accept)

@@ -209,7 +209,8 @@ class Provisioner:
         version, before = self._informers.reports.version_of(node), self._orders(node)
         orders = await self.snapshotter.follow(node)
         if orders is not None and set(orders) != set(before):
-            await self._write(node, version, orders)
+            async with self._reporting_errors(node, kinds.NODE.reference(node, node), "SnapshotCreationFailed"):
+                await self._write(node, version, orders)
         if self.snapshotter.is_waiting(node):
             self.queue.add_after(node, RECHECK_SECONDS)
 

@@ -37,7 +37,8 @@ def is_pending(claim):
 class Extender:
     """One extender process that runs the provisioner. It stands in for its own leader election."""
 
-    def __init__(self, api, *, is_leader=True):
+    def __init__(self, api, *, is_leader=True, csi_namespace=None):
+        self.csi_namespace = csi_namespace
         self.is_leader = is_leader
         self.on_elected = []
         self.informers = ExtenderInformers(client_of(api, may_write=self.leads))
@@ -57,7 +58,7 @@ class Extender:
                 tasks.create_task(informer.run())
             for informer in self.informers.informers:
                 await informer.synced.wait()
-            await provision(self.informers, scores, self)
+            await provision(self.informers, scores, self, csi_namespace=self.csi_namespace)
 
 
 class DisksPod:
@@ -114,7 +115,7 @@ class DisksPod:
         else:
             copied = {field: order[field] for field in ("disk", "size", "claim")}
             self.volumes[name] = {"name": name, "path": f"/dev/{order['disk']}/{name}", **copied}
-            if order["action"] == Action.CLONE:  # It takes a second step.
+            if order["action"] in (Action.CLONE, Action.SNAPSHOT):  # It takes a second step.
                 self.volumes[name]["cloning"] = "Copying"
                 del self.results[order["id"]]
 
