@@ -150,6 +150,8 @@ def test_each_call_is_idempotent_and_has_the_specifications_error_codes(lab, kit
     kit.run(raw_user("once", "blank", "true"))
     lab.delete("Pod", "once")
     name, node = volume_of(lab, "blank")["metadata"]["name"], kit.scratch(NODE, "/mnt/csi")
+    in_use = node.seen_from_machine(f"/var/lib/kubelet/plugins/kubernetes.io/csi/volumeDevices/{name}")
+    wait_for("the kubelet to unstage it", lambda: not in_use.exists(), 20)
     kit.later(node.sh, "umount /mnt/csi/* 2>&- || true")
     device, staging = f"/dev/hostfit/{name}", "/mnt/csi/staged"
     node.run("mkdir", "-p", staging)
@@ -243,6 +245,7 @@ def test_a_database_is_restored_as_the_guide_says_after_its_claim_was_deleted(la
     asked = kit.hostfit("explain", "-f", "-", text=yaml.safe_dump(user("asked", "data-db-0")), check=False).stdout
     assert f"the VolumeSnapshot db-0-monday can only be made on its node, {NODE}" in asked
     assert "has 32Mi" in kit.wait_event(lab.get("pvc", "small"), "ProvisioningFailed")["message"]
+    lab.delete("pvc", "small")
     facts = "import os, shutil; print(shutil.disk_usage('/data').total, int(os.path.exists('/data/after')))"
     found, total, is_later = map(int, kit.run(python_pod(kit, "check", "data-db-0", CHECK + facts)).split())
     assert rows <= found < later and total > 32 * MI and not is_later
@@ -272,7 +275,7 @@ def test_a_snapshot_is_refused_retained_imported_and_restored(lab, kit, disks):
         snapshots.delete(name)
         snapshots.wait_gone(name)
     assert len(volumes(kit, SMALL)) == 1 and handle in kit.hostfit("doctor", check=False).stdout
-    discard(lab, "big")
+    discard(lab, "big", "flat")
 
     # Its pod has waited all the while. The snapshot has XFS, whatever the class says.
     snapshots.adopt("again", handle)
@@ -290,6 +293,8 @@ def test_csi_sanity(lab, kit, disks, tmp_path):
         "NodeStageVolume should fail when no volume capability is provided",
         "NodeGetVolumeStats should fail when volume does not exist on the specified path",
         "NodeExpandVolume should fail when no volume path is provided",
+        "NodeExpandVolume should work if node-expand is called after node-publish",
+        "NodeUnpublishVolume should remove target path",
         "already mounted at a different target path",
     ]
     options = [f"--csi.endpoint={lab.node(NODE).seen_from_machine(SOCKET)}", "--ginkgo.no-color", "--ginkgo.v"]
