@@ -79,6 +79,7 @@ def kubelet(spec, cgroup, authority):
         # Changes are reported within a second, and an idle node writes only its lease.
         "nodeStatusUpdateFrequency": "1s",
         "nodeStatusReportFrequency": "1h",
+        "volumeStatsAggPeriod": "5s",
         "nodeLeaseDurationSeconds": 16,
         "kubeAPIQPS": 500,
         "kubeAPIBurst": 1000,
