@@ -6,7 +6,7 @@ from statistics import median
 from tests.bench.cluster import lab_kit
 from tests.bench.table import AtMost, Row
 from tests.e2e.claims_kit import claim, remove_volumes, user
-from tests.e2e.csi_kit import Snapshots, csi_class, csi_component
+from tests.e2e.csi_kit import Snapshots, csi_class, csi_component, stop_users
 from tests.e2e.kit import policy
 from tests.e2e.storage_kit import mount_xfs, pool
 from tests.lab.shell import step, wait_for
@@ -21,6 +21,7 @@ def measure(_peers):
         try:
             large, small = _medians(kit)
         finally:
+            stop_users(kit.lab)
             kit.clear()
     yield Row("Snapshot of a full 1 GiB volume, until it is ready", "s", AtMost(2), large)
     yield Row("The same, of a tenth of the size", "s", None, small)

@@ -56,6 +56,17 @@ def csi_component(kit):
             wait_scheduler(False)
 
 
+def stop_users(lab):
+    """Call it before the pools go. The disks pods go with those, and must unmount first."""
+    for kind in ("StatefulSet", "Pod"):
+        for item in lab.list(kind, "default"):
+            lab.delete(kind, item["metadata"]["name"], grace=0, wait=False)
+    for node in map(lab.node, lab.default_nodes):
+        wait_for(
+            "the unmounts", lambda node=node: "kubernetes.io/csi" not in node.run("cat", "/proc/mounts").stdout, 20
+        )
+
+
 def _crd(kind, scope):
     plural = kind.lower() + ("es" if kind.endswith("s") else "s")
     schema = {"openAPIV3Schema": {"type": "object", "x-kubernetes-preserve-unknown-fields": True}}

@@ -24,7 +24,7 @@ from tests.e2e.claims_kit import (
     wait_capacity,
     wait_nothing_left,
 )
-from tests.e2e.csi_kit import CONTROLLER, DRIVER, Snapshots, csi_class, csi_component, install_crds, restore
+from tests.e2e.csi_kit import CONTROLLER, DRIVER, Snapshots, csi_class, csi_component, install_crds, restore, stop_users
 from tests.e2e.database_kit import CHECK, WRITER, checked_rows, python_pod, stateful_set
 from tests.e2e.kit import Kit, policy
 from tests.e2e.storage_kit import MI, mount_tmpfs, mount_xfs, pool, storage
@@ -65,14 +65,7 @@ def disks(lab, kit):
     for node in (NODE, SMALL):
         wait_for("the driver", lambda node=node: DRIVER in str(lab.get("CSINode", node)["spec"]), 20)
     yield
-    # The disks pods go with the pool, and must unmount first.
-    for kind in ("StatefulSet", "Pod"):
-        for item in lab.list(kind, "default"):
-            lab.delete(kind, item["metadata"]["name"], grace=0, wait=False)
-    for node in map(lab.node, (NODE, SMALL)):
-        wait_for(
-            "the unmounts", lambda node=node: "kubernetes.io/csi" not in node.run("cat", "/proc/mounts").stdout, 20
-        )
+    stop_users(lab)
 
 
 def raw_user(name, claim_name, script):

@@ -11,7 +11,7 @@ from tests.bench.cluster import lab_kit
 from tests.bench.machine import describe_hardware
 from tests.bench.table import AtMost, Row, render
 from tests.e2e.claims_kit import remove_volumes
-from tests.e2e.csi_kit import csi_component
+from tests.e2e.csi_kit import csi_component, stop_users
 from tests.lab.install import pod_logs
 from tests.lab.shell import LabError, say, wait_for
 from tests.soak import checks, faults, operations
@@ -105,8 +105,8 @@ def main():
     parser.add_argument("--minutes", type=float, default=15)
     arguments = parser.parse_args()
     with lab_kit() as kit, csi_component(kit), contextlib.ExitStack() as cleanup:
-        # Volumes must be unmounted while the driver is still there.
         cleanup.callback(kit.clear)
+        cleanup.callback(stop_users, kit.lab)
         try:
             rows = list(soak(kit, arguments.seed, arguments.minutes * 60))
         except (LabError, AssertionError):
