@@ -72,8 +72,8 @@ async def test_a_folder_with_the_record_of_another_volume_is_not_ours(node, tmp_
 
 
 async def test_an_unknown_action_does_nothing_and_holds_up_no_other(node, tmp_path):
-    report = await node.do(order("Snapshot", 1, node.old, path=node.path), order("Create", 2, node.old))
-    assert "does not know the action 'Snapshot'" in report.results[0].error and report.results[1].error is None
+    report = await node.do(order("Migrate", 1, node.old, path=node.path), order("Create", 2, node.old))
+    assert "does not know the action 'Migrate'" in report.results[0].error and report.results[1].error is None
     assert with_data(tmp_path) == ["old"]
 
 

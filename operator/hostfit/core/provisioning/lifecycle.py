@@ -51,7 +51,7 @@ def next_steps(node: str, disks: NodeDisks, register: ClaimIndex, now: int) -> S
         if not isinstance(order.action, Action):
             steps.orders.append(order)  # A later release wrote this order.
             continue
-        if is_snapshots_order(order):
+        if order.action is Action.SNAPSHOT or is_snapshots_order(order):
             steps.orders.append(order)
             continue
         volume = register.volumes.get(order.volume)

@@ -165,10 +165,10 @@ def test_an_edited_node_annotation_sends_no_order_to_that_node():
 
 
 def test_an_order_of_a_later_release_stands_as_it_is_and_its_answer_deletes_nothing():
-    later = standing("Snapshot", "a", "x", snapshotName="s")
+    later = standing("Migrate", "a", "x", destination="s")
     node = report("n", disk("x", 1), orders=(later,), results={"a": None})
     steps = steps_of(register_of(node, volume("pvc-a", 1, "n", "x", "Released")))
-    assert (steps.orders, steps.wiped) == ([later], []) and later.to_json()["snapshotName"] == "s"
+    assert (steps.orders, steps.wiped) == ([later], []) and later.to_json()["destination"] == "s"
 
 
 @pytest.mark.parametrize(
