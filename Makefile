@@ -8,7 +8,7 @@ COMPILE := $(BIN)/uv pip compile pyproject.toml --universal --python-version 3.1
 # The tests start Python hundreds of times, and each start would compile the source again.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: help venv lock generate lint test-unit test test-long test-vm bench soak image lab-up lab-down demo
+.PHONY: help venv lock generate lint test-unit test test-long test-extra test-vm bench soak image lab-up lab-down demo
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  make %-10s %s\n", $$1, $$2 }' Makefile
@@ -48,7 +48,10 @@ test: $(VENV) ## Run the unit tests and the main end-to-end path of each feature
 	$(BIN)/pytest $(or $(ARGS),--numprocesses=2 --dist=loadgroup -m "not long")
 
 test-long: $(VENV) ## Run the other end-to-end tests: faults, variants and the upgrade from the last release
-	$(BIN)/pytest -m long $(or $(ARGS),--numprocesses=2 --dist=loadgroup)
+	$(BIN)/pytest -m "long and not extra" $(or $(ARGS),--numprocesses=2 --dist=loadgroup)
+
+test-extra: $(VENV) ## Run the slow variants that CI has no time for
+	$(BIN)/pytest -m extra $(ARGS)
 
 test-vm: $(VENV) ## Join a virtual machine to the lab, and test on its real kernel (ARGS go to pytest)
 	$(BIN)/pytest $(or $(ARGS),tests/vm)

@@ -199,6 +199,7 @@ def test_a_cut_link_runs_nothing_twice_and_leaves_nothing_behind(lab, kit, east,
     wait_for("Ready", lambda: has_condition(lab.get("Pod", "waiting"), "Ready"), 20)
 
 
+@pytest.mark.extra
 def test_a_namespace_that_goes_there_unseen_fails_its_pods_and_goes_here_too(lab, kit, east, there):
     namespace = {"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": "brief"}}
     for cluster in (kit, there):

@@ -49,6 +49,7 @@ def kubelet_books(node, active):
     }
 
 
+@pytest.mark.extra
 def test_after_churn_the_status_equals_the_kubelets_checkpoints(lab, kit):
     node = lab.node(NODE)
     kit.later(node.reset)

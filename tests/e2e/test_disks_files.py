@@ -145,7 +145,7 @@ def test_a_device_is_cloned_whole_and_a_logical_volume_grows(kit, node):
     assert lvm(kit, NODE, "lvs", "--noheadings", "-o", "lv_size").split() == ["12.00m"]
 
 
-@pytest.mark.parametrize("way", ["reflink", "blocks", "files"])
+@pytest.mark.parametrize("way", ["reflink", pytest.param("blocks", marks=pytest.mark.extra), "files"])
 def test_a_kill_at_each_step_of_cloning_and_growing_loses_nothing(kit, node, way):
     (mount_xfs if way == "reflink" else mount_tmpfs)(kit, NODE, "/mnt/a")
     disks, (disk,), source = with_volume(node, "Directory" if way == "files" else "File", "/mnt/a")

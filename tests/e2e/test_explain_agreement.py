@@ -130,6 +130,7 @@ def outcome_of(kit, manifests, file):
 
 
 @pytest.mark.timeout(900)
+@pytest.mark.extra
 def test_explain_agrees_with_the_scheduler_that_the_pod_names(lab, kit, tmp_path):
     rng, running, outcomes = random.Random(SEED), [], Counter()
     set_up_nodes(kit, rng)

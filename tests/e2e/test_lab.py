@@ -122,6 +122,7 @@ def test_a_killed_kubelet_comes_back(node):
     node.wait_until_ready()
 
 
+@pytest.mark.extra
 def test_the_kubelet_admits_by_the_made_up_zones(lab, node):
     node.reconfigure(NodeSpec(zones=(0, 8), cores=2, threads=2, hugepages={2048: 16}))
     try:

@@ -131,9 +131,9 @@ TRIALS = {
 PAIRS = [
     ("none", "sparse"),
     ("closest-restricted", "closest-best-effort"),
-    ("whole-cores", "spread"),
-    ("uncore-threads", "uncore-uneven"),
-    ("distribute", "distribute-whole-cores"),
+    pytest.param(("whole-cores", "spread"), marks=pytest.mark.extra),
+    pytest.param(("uncore-threads", "uncore-uneven"), marks=pytest.mark.extra),
+    pytest.param(("distribute", "distribute-whole-cores"), marks=pytest.mark.extra),
 ]
 
 

@@ -64,7 +64,7 @@ def stop_when_ordered(kit, action, carried_out):
         wait_for("the disks pod", lambda: bool(volumes(kit)) == (action == "Create"), 20)
 
 
-@pytest.mark.parametrize("carried_out", [False, True])
+@pytest.mark.parametrize("carried_out", [pytest.param(False, marks=pytest.mark.extra), True])
 def test_a_crash_at_any_step_leaks_and_doubles_no_volume(lab, kit, carried_out):
     offer_scratch(kit)
     kit.signal("disks", "disks", "SIGSTOP")
