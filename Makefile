@@ -8,11 +8,7 @@ COMPILE := $(BIN)/uv pip compile pyproject.toml --universal --python-version 3.1
 # The tests start Python hundreds of times, and each start would compile the source again.
 unexport PYTHONDONTWRITEBYTECODE
 
-<<<<<<< HEAD
-.PHONY: help venv lock generate lint test-unit test test-long test-csi test-vm bench soak image lab-up lab-down demo
-=======
-.PHONY: help venv lock generate lint test-unit test test-long test-extra test-vm bench soak image lab-up lab-down demo
->>>>>>> main
+.PHONY: help venv lock generate lint test-unit test test-long test-extra test-csi test-vm bench soak image lab-up lab-down demo
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  make %-10s %s\n", $$1, $$2 }' Makefile

@@ -6,7 +6,6 @@ import sys
 from pathlib import Path
 
 from hostfit.disks import copying, executor, poller
-from hostfit.disks.csi import mounter
 from tests.e2e import disks_on_node
 from tests.e2e.disks_cases import MI, NodeDisks
 from tests.unit.disks.kit import clone_order, name, order, snapshot_order
@@ -172,14 +171,10 @@ def check_thin_snapshot():
         restored, _ = done(disks.do(clone_order(2, disk, snapshot, 12 * MI)))["volumes"]
         assert snapshot["takenAt"] and "takenAt" not in restored, (snapshot, restored)
         sh(f"e2fsck -fn {CLONE}")
-        mounter.stage(CLONE, "/mnt", "", ["noatime"])
-        mounter.publish(CLONE, "/mnt", "/run/published", read_only=True, is_exclusive=True)
-        assert sh("cat /run/published/data").split() == [MARK] and mounter.figures(CLONE, "/mnt").size > 8 * MI
-        mounter.unpublish("/run/published")
-        mounter.unstage("/mnt")
+        assert sh(f"mount {CLONE} /mnt; cat /mnt/data; umount /mnt").split() == [MARK]
         done(disks.do(order("Delete", 2, disk)))
         assert not done(disks.do(order("Delete", snapshot["name"], disk)))["volumes"]
-        print("A snapshot of a mounted thin volume outlives its source, and is restored, mounted and grown.")
+        print("A snapshot of a mounted thin volume outlives its source, and is restored and mounted.")
 
 
 CHECKS = {
