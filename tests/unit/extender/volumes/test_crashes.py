@@ -220,7 +220,8 @@ async def test_no_volume_is_leaked_doubled_or_lost(network, unexpected_errors):
             error.add_note(f"seed {seed}")
             raise
         seen += simulation.seen
-    assert all(seen[action] > len(SEEDS) / 4 for action in Action), dict(seen)
+    actions = set(Action) - {Action.SNAPSHOT}  # test_snapshots.py has the crashes of those.
+    assert all(seen[action] > len(SEEDS) / 4 for action in actions), dict(seen)
     print(seen)
     writes = ["patch topologystatuses", "create persistentvolumes", "delete persistentvolumes"]
     assert all(seen[f"crash at {write}"] > 10 for write in [*writes, "patch persistentvolumeclaims"]), seen
