@@ -5,7 +5,15 @@ from tests.lab.api import ApiError
 from tests.manual import examples
 
 # Kinds of tools that the lab does not run.
-FOREIGN = ("fluxcd.io/", "argoproj.io/", "monitoring.coreos.com/", ".config.k8s.io/", ".eks.aws/", ".openshift.io/")
+FOREIGN = (
+    "fluxcd.io/",
+    "argoproj.io/",
+    "monitoring.coreos.com/",
+    ".config.k8s.io/",
+    ".eks.aws/",
+    ".openshift.io/",
+    "snapshot.storage.k8s.io/",  # test_csi.py installs these kinds, and applies the guide that has them.
+)
 
 
 def test_every_example_passes_a_strict_dry_run(lab):
