@@ -73,6 +73,12 @@ def mount_xfs(kit, node, path, size="2G"):
     return device
 
 
+def mount_btrfs(kit, node, path, size="256M"):
+    device = attach_loop(kit, node, size)
+    kit.lab.node(node).run("mkfs.btrfs", "-q", device)
+    mount(kit, node, path, device)
+
+
 def detach_volumes(node):
     """Takes the loop devices of the node's File volumes away, as a reboot does."""
     if attached := loops.of_volumes(node.host):

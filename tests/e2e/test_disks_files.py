@@ -10,6 +10,7 @@ from tests.e2e.storage_kit import (
     lvm,
     make_volume_group,
     mount,
+    mount_btrfs,
     mount_ext4,
     mount_tmpfs,
     mount_xfs,
@@ -89,6 +90,22 @@ def test_a_copy_of_a_file_volume_never_takes_its_name(kit, node):
     assert problems == {a: None, b: "it was made at /mnt/a, and is attached only there"}
     assert disks.do(order("Delete", 1, b))["errors"] == [None]
     assert out(node, f"head -n 1 {FIRST}") == "original"
+
+
+def test_on_btrfs_a_volume_is_rewritten_on_a_full_disk_and_cloned_while_it_is_mounted(kit, node):
+    mount_btrfs(kit, NODE, "/mnt/a")
+    disks, (disk,), source = with_volume(node, "File", "/mnt/a", size=32 * MI)
+    rewrite = f"dd if=/dev/urandom of={FIRST} bs=1M count=32 oflag=direct conv=fsync"
+    node.sh(f"{rewrite}; for n in 1 2; do cat /dev/zero >> /mnt/a/filler || sync -f /mnt/a; done; {rewrite}")
+    node.sh(f"rm /mnt/a/filler; sync -f /mnt/a; mkfs.ext4 -q {FIRST}")
+    mount(kit, NODE, "/mnt/user", FIRST)
+    node.sh("echo kept > /mnt/user/f; sync /mnt/user/f")
+    taking = snapshot_order(3, source)
+    assert disks.do(clone_order(2, disk, source, 32 * MI), taking)["errors"] == [None, None]
+    node.sh("echo later > /mnt/user/f; sync /mnt/user/f")
+    mount(kit, NODE, "/mnt/clone", SECOND)
+    mount(kit, NODE, "/mnt/snapshot", "-o", "ro", f"/dev/hostfit/{taking.volume}")
+    assert out(node, "cat /mnt/clone/f /mnt/snapshot/f").split() == ["kept", "kept"]
 
 
 def test_a_clone_is_never_larger_than_it_was_ordered(kit, node):

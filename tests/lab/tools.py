@@ -17,6 +17,7 @@ INSTALLED = {
     "buildah": "buildah",
     "ip": "iproute2",
     "losetup": "mount",
+    "mkfs.btrfs": "btrfs-progs",
     "mkfs.ext4": "e2fsprogs",
     "mkfs.xfs": "xfsprogs",
     "mmdebstrap": "mmdebstrap",

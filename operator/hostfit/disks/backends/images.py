@@ -4,6 +4,7 @@ import contextlib
 import os
 import posixpath
 import time
+from collections.abc import Iterator
 from contextlib import AbstractContextManager
 
 from hostfit.api.disks import IMAGE
@@ -12,12 +13,12 @@ from hostfit.disks.observation import Source
 from hostfit.errors import HostfitError
 from hostfit.host.block.freezing import frozen
 from hostfit.host.block.sysfs import BlockDevices
-from hostfit.host.fs.extents import extend, fill_holes, reflink
+from hostfit.host.fs.extents import extend, fill_holes, reflink, write_in_place
 from hostfit.host.fs.remove import opened
 
 IMAGE_UNIT = 2**20
 """Sizes are rounded up to this, which suits every sector and block size."""
-NO_REFLINKS = "its filesystem has no reflinks, which a snapshot needs: use XFS or btrfs"
+NO_REFLINKS = "its filesystem has no reflinks, which a snapshot needs: use XFS or Btrfs"
 
 
 def open_image(dir_fd: int, name: str, mode: int = os.O_RDWR) -> AbstractContextManager[int]:
@@ -30,8 +31,12 @@ def image_status(dir_fd: int, name: str) -> os.stat_result | None:
     return None
 
 
-def _new_image(outer: int) -> AbstractContextManager[int]:
-    return opened(IMAGE, os.O_RDWR | os.O_CREAT | os.O_EXCL, outer)
+@contextlib.contextmanager
+def _new_image(outer: int) -> Iterator[int]:
+    with opened(IMAGE, os.O_RDWR | os.O_CREAT | os.O_EXCL, outer) as image:
+        # Otherwise each write needs new space, whatever was allocated.
+        write_in_place(image)
+        yield image
 
 
 def make_image(outer: int, size: int) -> None:

@@ -8,8 +8,9 @@ import os
 import struct
 
 FICLONE, FS_IOC_FIEMAP = 0x40049409, 0xC020660B
-FIEMAP_EXTENT_SHARED = 0x2000
-_HEADER, _EXTENT = struct.Struct("QQIIII"), struct.Struct("QQQ16xI12x")
+FS_IOC_GETFLAGS, FS_IOC_SETFLAGS = 0x80086601, 0x40086602
+FIEMAP_EXTENT_SHARED, FS_NOCOW_FL = 0x2000, 0x00800000
+_HEADER, _EXTENT, _FLAGS = struct.Struct("QQIIII"), struct.Struct("QQQ16xI12x"), struct.Struct("I")
 _BATCH = 512
 # XFS wants as much free space as it is asked to allocate, even for blocks that the file has.
 REFILL_CHUNK = 16 * 2**20
@@ -28,6 +29,18 @@ def _allocate(file: int, start: int, length: int) -> bool:
         if code != errno.EINTR:
             raise OSError(code, os.strerror(code))
     return True
+
+
+def write_in_place(empty_file: int, like: int | None = None) -> None:
+    """Turns Btrfs's copy-on-write off, or sets it as the file `like` has it. Other filesystems have no such flag."""
+    with contextlib.suppress(OSError):
+        wanted = FS_NOCOW_FL if like is None else _flags(like) & FS_NOCOW_FL
+        if (flags := _flags(empty_file)) & FS_NOCOW_FL != wanted:
+            fcntl.ioctl(empty_file, FS_IOC_SETFLAGS, _FLAGS.pack(flags ^ FS_NOCOW_FL))
+
+
+def _flags(file: int) -> int:
+    return int(_FLAGS.unpack(fcntl.ioctl(file, FS_IOC_GETFLAGS, bytes(_FLAGS.size)))[0])
 
 
 def extend(file: int, size: int) -> None:
@@ -64,6 +77,7 @@ def fill_holes(file: int) -> None:
 
 def reflink(source: int, target: int) -> bool:
     """Gives `target` the blocks of `source`, atomically with respect to writes. Returns False where that cannot be."""
+    write_in_place(target, like=source)  # Btrfs shares blocks only between files that agree in this.
     try:
         fcntl.ioctl(target, FICLONE, source)
     except OSError as error:
