@@ -238,8 +238,8 @@ spec:
                     type: object
                   storageStrategy:
                     default: Spread
-                    description: How a disk of a Directory or LVM pool is chosen. Spread prefers the emptiest disk, and
-                      Binpack prefers the fullest.
+                    description: How a disk of a Directory, File or LVM pool is chosen. Spread prefers the emptiest disk,
+                      and Binpack prefers the fullest.
                     enum:
                     - Spread
                     - Binpack

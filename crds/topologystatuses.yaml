@@ -451,8 +451,8 @@ spec:
                     type: object
                   storageStrategy:
                     default: Spread
-                    description: How a disk of a Directory or LVM pool is chosen. Spread prefers the emptiest disk, and
-                      Binpack prefers the fullest.
+                    description: How a disk of a Directory, File or LVM pool is chosen. Spread prefers the emptiest disk,
+                      and Binpack prefers the fullest.
                     enum:
                     - Spread
                     - Binpack
@@ -1073,6 +1073,10 @@ spec:
               storage:
                 description: The node's disks and volumes. The node's disks pod writes this field.
                 properties:
+                  csiInUse:
+                    description: Whether a pod has a CSI volume. The node then keeps its disks pod even without a pool,
+                      to unmount it.
+                    type: boolean
                   disks:
                     description: The disks of all pools.
                     items:

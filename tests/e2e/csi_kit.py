@@ -57,7 +57,7 @@ def csi_component(kit):
 
 
 def stop_users(lab):
-    """Call it before the pools go. The disks pods go with those, and must unmount first."""
+    """Call it before the disks and the component go."""
     for kind in ("StatefulSet", "Pod"):
         for item in lab.list(kind, "default"):
             lab.delete(kind, item["metadata"]["name"], grace=0, wait=False)

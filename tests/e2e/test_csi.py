@@ -26,8 +26,8 @@ from tests.e2e.claims_kit import (
 )
 from tests.e2e.csi_kit import CONTROLLER, DRIVER, Snapshots, csi_class, csi_component, install_crds, restore, stop_users
 from tests.e2e.database_kit import CHECK, WRITER, checked_rows, python_pod, stateful_set
-from tests.e2e.kit import Kit, policy
-from tests.e2e.storage_kit import MI, mount_tmpfs, mount_xfs, pool, storage
+from tests.e2e.kit import BASELINE, Kit, policy
+from tests.e2e.storage_kit import MI, mount_btrfs, mount_tmpfs, mount_xfs, pool, storage
 from tests.lab.install import NAMESPACE
 from tests.lab.paths import CHECKOUT
 from tests.lab.shell import run, wait_for
@@ -56,9 +56,9 @@ def with_csi(lab):
 
 
 @pytest.fixture
-def disks(lab, kit):
+def disks(lab, kit, request):
     """One node has reflinks and room, and the other has neither."""
-    mount_xfs(kit, NODE, "/mnt/ssd", "3G")
+    getattr(request, "param", mount_xfs)(kit, NODE, "/mnt/ssd", "3G")
     mount_tmpfs(kit, SMALL, "/mnt/ssd", "20M")
     lab.apply(csi_class("ext4", "sized", mountOptions=["noatime"]), csi_class("xfs", "sized", {"fsType": "xfs"}))
     kit.ready(policy("disks", storagePools=[pool("sized", "File", "/mnt/ssd")]))
@@ -138,6 +138,26 @@ def test_volumes_are_mounted_grown_and_kept_through_a_kill_without_the_snapshot_
     install_crds(lab)
 
 
+def test_pods_can_end_after_all_policies_were_deleted(lab, kit, disks):
+    def disks_condition():
+        conditions = lab.get("topologystatus", NODE)["status"]["conditions"]
+        return next(one["reason"] for one in conditions if one["type"] == "DisksReady")
+
+    lab.apply(claim("data", "32Mi", "ext4"), claim("raw", "24Mi", "ext4", volumeMode="Block"))
+    stay = "trap exit TERM; sleep 999 & wait"
+    kit.start(raw_user("raw", "raw", stay), user("writer", "data", script=f"echo kept >/data/f; {stay}"))
+    lab.kubectl("delete", "topologypolicies", "--all")
+    wait_for("the other node to be left", lambda: not lab.get("topologystatus", SMALL), 10)
+    assert disks_condition() == "NoPools"
+    wait_for("doctor's warning", lambda: "PoolRemovedInUse" in kit.hostfit("doctor", check=False).stdout, 30)
+    lab.delete("Pod", "writer")
+    lab.delete("Pod", "raw")
+    wait_for("the node to be left", lambda: not (lab.get("topologystatus", NODE) or kit.pods_of("disks")), 30)
+    assert "kubernetes.io/csi" not in lab.node(NODE).run("cat", "/proc/mounts").stdout
+    kit.ready(policy(BASELINE, priority=-1000), policy("disks", storagePools=[pool("sized", "File", "/mnt/ssd")]))
+    assert kit.run(user("reader", "data", script="cat /data/f")) == "kept\n"
+
+
 def test_each_call_is_idempotent_and_has_the_specifications_error_codes(lab, kit, disks):
     lab.apply(claim("blank", "32Mi", "ext4", volumeMode="Block"))
     kit.run(raw_user("once", "blank", "true"))
@@ -212,6 +232,7 @@ def documented(kind):
     return found
 
 
+@pytest.mark.parametrize("disks", [mount_xfs, pytest.param(mount_btrfs, marks=pytest.mark.extra)], indirect=True)
 def test_a_database_is_restored_as_the_guide_says_after_its_claim_was_deleted(lab, kit, disks):
     snapshots, storage_class = Snapshots(kit), documented("StorageClass")
     name = storage_class["metadata"]["name"]

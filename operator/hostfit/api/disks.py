@@ -252,6 +252,8 @@ class Storage(Model):
     """The volumes on the disks, including those that have no PersistentVolume."""
     results: tuple[OrderResult, ...] = ()
     """The results of the volume orders that are still in the spec."""
+    csi_in_use: bool | None = None
+    """Whether a pod has a CSI volume. The node then keeps its disks pod even without a pool, to unmount it."""
 
 
 class StorageReport(Model):

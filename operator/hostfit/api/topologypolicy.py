@@ -81,7 +81,7 @@ class Scheduling(Model):
     resources would be evenly used.
     """
     storage_strategy: StorageStrategy = StorageStrategy.SPREAD
-    """How a disk of a Directory or LVM pool is chosen.
+    """How a disk of a Directory, File or LVM pool is chosen.
 
     Spread prefers the emptiest disk, and Binpack prefers the fullest.
     """

@@ -59,6 +59,7 @@ class CachedReport:
     """The fields of the spec that hold something which this release cannot read."""
     volume_disks: tuple[tuple[str, ...], ...] = ()
     """The hardware of each disk that has a volume."""
+    csi_in_use: bool = False
 
     @property
     def settled(self) -> bool:
@@ -132,6 +133,7 @@ def parse_report(body: bytes) -> CachedReport:
         unread=tuple(gap.part.removeprefix("spec.") for gap in whole.unreadable if gap.part.startswith("spec.")),
         pools_digest=status.storage.pools_digest if status.storage else None,
         volume_disks=_volume_disks(status.storage) if status.storage else (),
+        csi_in_use=bool(status.storage and status.storage.csi_in_use),
     )
 
 

@@ -130,7 +130,7 @@ class Operator:
         frozen_devices, frozen_policies = frozen(desired.unreadable_devices), frozen(desired.unreadable_policies)
         daemon_sets = []
         agent_owners = owners([*desired.devices, *frozen_devices], [*desired.policies, *frozen_policies])
-        if agent_owners := agent_owners or self._lingering_nodes():
+        if agent_owners := agent_owners or self._reports_of(totals.lingering):
             rolls = not self._old_agents.remain
             daemon_sets.append(
                 agent_daemon_set(self._install, agent_owners, totals.agents.max_unavailable, rolls=rolls)
@@ -139,13 +139,13 @@ class Operator:
         if totals.disks.live or totals.disks.down:
             # The pools that nodes have may be those of a policy that cannot be read.
             with_pools += frozen_policies
-        if with_pools:
-            daemon_sets.append(disks_daemon_set(self._install, owners((), with_pools), totals.disks.max_unavailable))
+        if disks_owners := owners((), with_pools) or self._reports_of(totals.unmounting):
+            daemon_sets.append(disks_daemon_set(self._install, disks_owners, totals.disks.max_unavailable))
         return daemon_sets
 
-    def _lingering_nodes(self) -> list[Json]:
-        """After the last resource, the agents belong to the TopologyStatuses of the nodes that still have claims."""
-        reports = (self.fleet.reports.items.get(name) for name in sorted(self.fleet.tallies.lingering))
+    def _reports_of(self, nodes: set[str]) -> list[Json]:
+        """After the last resource, a DaemonSet belongs to the TopologyStatuses of the nodes that still need it."""
+        reports = (self.fleet.reports.items.get(name) for name in sorted(nodes))
         return [kinds.TOPOLOGY_STATUS.reference(one.metadata.name, one.metadata.uid) for one in reports if one][:100]
 
     async def watch(self) -> None:

@@ -52,8 +52,13 @@ async def run(access: Access, options: DisksOptions, stopping: asyncio.Event) ->
     async def report(_: str) -> None:
         nonlocal problem
         current = statuses.items.get(options.node)
-        # If there is no pool, this pod is about to be deleted, and the operator clears the report.
-        if current and current.spec.storage_pools and (storage := manager.report(options.pod_uid)):
+        if current is None:
+            return
+        was_in_use = current.status.storage.csi_in_use if current.status.storage else None
+        # Otherwise this pod is about to be deleted, and the operator clears the report.
+        if (current.spec.storage_pools or was_in_use) and (storage := manager.report(options.pod_uid)):
+            if plugin and (was_in_use if plugin.is_in_use is None else plugin.is_in_use):
+                storage = storage.model_copy(update={"csi_in_use": True})
             try:
                 await write_status(statuses, current.metadata, current.status, StorageReport(storage=storage))
             except ApiError as error:
@@ -95,7 +100,8 @@ async def run(access: Access, options: DisksOptions, stopping: asyncio.Event) ->
         probes["/metrics"] = metrics_route(metrics)
         async with serving_routes(probes, options.port), asyncio.TaskGroup() as tasks:
             running = [tasks.create_task(part.run()) for part in (manager, statuses, queue)]
-            running += [tasks.create_task(plugin.run())] if plugin else []
+            if plugin:
+                running += [tasks.create_task(plugin.run()), tasks.create_task(plugin.follow_use(queue.add))]
             await stopping.wait()
             for task in running:
                 task.cancel()

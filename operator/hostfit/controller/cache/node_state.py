@@ -7,7 +7,7 @@ from typing import NamedTuple
 from hostfit.api.builtin import Meta, Node, Pod
 from hostfit.api.conditions import ConditionValue
 from hostfit.api.hostpathdevice import HostPathDevice
-from hostfit.api.names import COMPONENT_LABEL, DISKS_READY, DRAINS_LABEL
+from hostfit.api.names import COMPONENT_LABEL, DISKS_READY, DRAINS_LABEL, NO_POOLS
 from hostfit.api.pools import pools_digest
 from hostfit.api.sizes import MAX_DUTIES_BYTES, stored_size
 from hostfit.api.topologypolicy import TopologyPolicy
@@ -59,11 +59,16 @@ class DesiredNodeState:
     outcomes: dict[str, ResourceOutcome]
     """By HostPathDevice."""
     disks: ConditionValue | None = None
-    """The DisksReady condition, or None if the node has no storage pool."""
+    """The DisksReady condition, or None if the node needs no disks pod."""
     old_agent: Meta | None = None
     """The node's agent, if it is of the first release and our scheduler may be binding pods to its resources."""
     lingers: bool = False
-    """Nothing selects the node, but its pods with ResourceClaims cannot end without the agent."""
+    """Nothing selects the node, but its pods with ResourceClaims or CSI volumes cannot end without hostfit's pods."""
+
+    @property
+    def only_unmounts(self) -> bool:
+        """Whether the node has a disks pod, and no pool."""
+        return self.disks is not None and not self.spec.storage_pools
 
     @property
     def devices(self) -> int:
@@ -85,7 +90,7 @@ def evaluate(
     keeps_policy = any(policy.name == present.policy for policy in frozen(wishes.unreadable_policies))
     may_keep_unread = frozen_uids and report and "resources" in report.unread
     is_selected = bool(devices or ranked or kept or keeps_policy or may_keep_unread)
-    if not (is_selected or (report and report.agent and report.agent.dra)):
+    if not (is_selected or (report and (report.csi_in_use or (report.agent and report.agent.dra)))):
         return None
 
     policies = [policy.name for policy in ranked]
@@ -130,7 +135,7 @@ def evaluate(
         ready=_ready(untrusted, report, spec.disabled_reason),
         policies=tuple(policies),
         outcomes={name: outcome(name) for name in winners},
-        disks=_disks_ready(node, report, disks_pods, spec) if spec.storage_pools else None,
+        disks=_disks_ready(node, report, disks_pods, spec) if spec.storage_pools else _without_pools(report),
         old_agent=next((pod.metadata for pod in agents if _is_old(pod)), None) if is_scheduled_on else None,
         lingers=not is_selected,
     )
@@ -149,13 +154,14 @@ def closed_for_upgrade(state: DesiredNodeState) -> DesiredNodeState:
 def state_after_error(node: Node, report: CachedReport, error: Exception) -> DesiredNodeState:
     """If `evaluate` raises, the node keeps its spec and is not Ready."""
     cause = f"the operator cannot compute the node's desired state: {type(error).__name__}: {error}"
+    has_disks_pod = report.spec.storage_pools or report.csi_in_use
     return DesiredNodeState(
         node_ready=node.ready,
         spec=report.spec,
         ready=ConditionValue("Ready", False, "OperatorError", cause),
         policies=(report.spec.policy,) if report.spec.policy else (),
         outcomes={item.name: ResourceOutcome(node.ready, waits_for=cause) for item in report.spec.resources},
-        disks=ConditionValue(DISKS_READY, False, "OperatorError", cause) if report.spec.storage_pools else None,
+        disks=ConditionValue(DISKS_READY, False, "OperatorError", cause) if has_disks_pod else None,
     )
 
 
@@ -220,6 +226,11 @@ def _disks_ready(node: Node, report: CachedReport | None, pods: Collection[Pod],
     if report.pools_digest != pools_digest(spec.storage_pools):
         return ConditionValue(DISKS_READY, False, "Scanning", "the node is looking for its pools' disks")
     return ConditionValue(DISKS_READY, True, "Reporting", "")
+
+
+def _without_pools(report: CachedReport | None) -> ConditionValue | None:
+    message = "the node has no pool, and its disks pod stays only until the pods with CSI volumes have ended"
+    return ConditionValue(DISKS_READY, False, NO_POOLS, message) if report and report.csi_in_use else None
 
 
 def _outcome(

@@ -101,7 +101,7 @@ class PolicyTotals:
             self.waiting.note(node, state.ready.message, sign)
         if state.node_ready:
             self.live.note(node, "Ready", sign)
-            if state.disks and not state.disks.holds:
+            if state.disks and not (state.disks.holds or state.only_unmounts):
                 self.waiting_for_disks.note(node, state.disks.message, sign)
 
 
@@ -132,11 +132,13 @@ class StatusTotals:
         self.agents, self.disks = Rollout(), Rollout()
         self.old_agents: set[str] = set()
         self.lingering: set[str] = set()
+        self.unmounting: set[str] = set()
 
     @property
-    def rollouts(self) -> tuple[int, int, bool, int]:
+    def rollouts(self) -> tuple[int, ...]:
         """All that the DaemonSets take from the nodes."""
-        return self.agents.max_unavailable, self.disks.max_unavailable, bool(self.old_agents), len(self.lingering)
+        unavailable = self.agents.max_unavailable, self.disks.max_unavailable
+        return *unavailable, bool(self.old_agents), len(self.lingering), len(self.unmounting)
 
     def _count_pods(self, state: DesiredNodeState | None, sign: Sign) -> None:
         if state:
@@ -150,7 +152,11 @@ class StatusTotals:
         """Returns the HostPathDevices and the TopologyPolicies whose status may differ now."""
         self._count_pods(old, -1)
         self._count_pods(new, 1)
-        for nodes, is_among in ((self.old_agents, new and new.old_agent), (self.lingering, new and new.lingers)):
+        for nodes, is_among in (
+            (self.old_agents, new and new.old_agent),
+            (self.lingering, new and new.lingers),
+            (self.unmounting, new and new.only_unmounts),
+        ):
             if is_among:
                 nodes.add(node)
             else:

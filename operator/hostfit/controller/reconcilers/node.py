@@ -102,7 +102,7 @@ async def _write_conditions(fleet: ClusterCache, name: str) -> None:
     if state is None or report is None:
         return
     metadata = report.metadata
-    if report.disks_pod_uid is not None and not (state.spec.storage_pools or report.spec.storage_pools):
+    if report.disks_pod_uid is not None and not (state.disks or report.spec.storage_pools):
         # The node has no disks pod any more, so the operator clears its report.
         patch = replace_fields(metadata.uid, "/status", StorageReport())
         fleet.reports.remember(

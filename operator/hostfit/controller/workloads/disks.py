@@ -1,4 +1,4 @@
-"""The DaemonSet of the only pods that touch disks. It selects the nodes that have a storage pool."""
+"""The DaemonSet of the only pods that touch disks. It selects the nodes with a storage pool or a CSI mount."""
 
 from hostfit.api.base import Json
 from hostfit.api.names import CSI_VARIABLE, DISKS, DISKS_NODE_LABEL, STATE_DIR

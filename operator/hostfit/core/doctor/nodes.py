@@ -124,7 +124,10 @@ def _devices(node: TopologyStatus, subject: str) -> Iterator[Diagnosis]:
 
 def _disks(node: TopologyStatus, subject: str) -> Iterator[Diagnosis]:
     ready, storage = node.status.condition(names.DISKS_READY), node.status.storage
-    if ready and ready.status != "True":
+    if ready and ready.reason == names.NO_POOLS:
+        remedy = "Put the pool back if they are to go on, since no CSI volume can be mounted again without it."
+        yield warning("PoolRemovedInUse", ready.message, remedy, subject)
+    elif ready and ready.status != "True":
         remedy = (
             f"If this lasts, find the node's {names.DISKS} pod with `{KUBECTL} get pods -o wide`, and read its log."
         )

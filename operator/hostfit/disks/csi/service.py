@@ -1,5 +1,6 @@
 """The gRPC services of the CSI node plugin, which share one socket."""
 
+import asyncio
 import functools
 import logging
 from collections.abc import Awaitable, Callable, Coroutine, Mapping
@@ -64,6 +65,8 @@ class CsiService(RegistrationServicer, IdentityServicer, NodeServicer):
         self._busy: set[str] = set()
         self.refusal: str | None = "the kubelet has not called"
         """Why the kubelet has not registered the driver."""
+        self.published = asyncio.Event()
+        """Set whenever a pod gets a volume."""
 
     def add_to(self, server: grpc.aio.Server) -> None:
         add_RegistrationServicer_to_server(self, server)
@@ -135,6 +138,7 @@ class CsiService(RegistrationServicer, IdentityServicer, NodeServicer):
         )
         staging = request.staging_target_path if capability.HasField("mount") else None
         await self._alone(request.volume_id, publish, device, staging, request.target_path)
+        self.published.set()
         return csi.NodePublishVolumeResponse()
 
     @_call
@@ -177,7 +181,7 @@ class CsiService(RegistrationServicer, IdentityServicer, NodeServicer):
     def _usable(self, name: str, context: Mapping[str, str] | None = None) -> Volume:
         """Only a whole volume of the pools, so that no PersistentVolume can name another device or a snapshot."""
         if (named := self._volumes(name)) is None:
-            raise CsiError(StatusCode.UNAVAILABLE, "the node's disks have not been scanned yet")
+            raise CsiError(StatusCode.UNAVAILABLE, "the node has no pool, or its disks have not been scanned yet")
         path = (context or {}).get("path")
         found = [one for one in named if one.is_block_device and path in (None, one.path) and not is_snapshot(name)]
         if not found:

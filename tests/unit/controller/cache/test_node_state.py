@@ -9,11 +9,12 @@ from hostfit.api.builtin import Node
 from hostfit.api.conditions import ConditionValue, Status, is_warning
 from hostfit.api.hostpathdevice import HostPathDevice
 from hostfit.api.topologypolicy import TopologyPolicy
+from hostfit.api.topologystatus import OperatorSpec
 from hostfit.controller.cache import cluster as fleet_module
 from hostfit.controller.cache.cluster import ClusterCache
 from hostfit.controller.cache.desired_state import Unreadable, parser, record_of
 from hostfit.controller.cache.node_state import DesiredNodeState, ResourceOutcome
-from hostfit.controller.cache.totals import DeviceTotals
+from hostfit.controller.cache.totals import DeviceTotals, StatusTotals
 from hostfit.controller.node_reports import CachedReport, CachedResourceReport
 from hostfit.controller.reconcilers.hostpathdevice import _warnings, device_health
 from hostfit.controller.workloads.agent_upgrade import next_nodes
@@ -79,6 +80,19 @@ def test_a_node_that_cannot_be_worked_out_keeps_its_duties_and_is_closed(monkeyp
     monkeypatch.setattr(fleet_module, "evaluate", lambda *_: 1 / 0)
     state = state_of(device, after=before)
     assert (state.spec, state.ready.holds, state.ready.reason) == (before.spec, False, "OperatorError")
+
+
+@pytest.mark.parametrize("has_policy", [True, False])
+@pytest.mark.parametrize("csi_in_use", [True, False])
+def test_a_node_without_pools_keeps_its_disks_pod_while_a_pod_has_a_csi_volume(has_policy, csi_in_use):
+    fleet, policy = ClusterCache(None, "hostfit-system"), read(TopologyPolicy, "p", spec={"storagePools": None})
+    fleet.policies.items.update({"p": policy} if has_policy else {})
+    fleet.reports.items["n"] = CachedReport(policy.metadata, OperatorSpec(), Status(), csi_in_use=csi_in_use)
+    totals = StatusTotals()
+    totals.replace("n", None, fleet._evaluate(NODE))
+    assert (totals.agents.live, totals.disks.live) == (has_policy or csi_in_use, csi_in_use)
+    assert totals.unmounting == ({"n"} if csi_in_use else set())
+    assert not any(one.waiting_for_disks for one in totals.policies.values())
 
 
 def test_warnings_leave_ready_alone_and_unavailable_devices_do_not():
