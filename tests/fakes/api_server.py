@@ -90,8 +90,7 @@ class Watch:
         self._chunks: asyncio.Queue[bytes | Exception | None] = asyncio.Queue()
         since = int(request.params["resourceVersion"])
         if since < server.compacted_at:
-            self._undelivered.append({"type": "ERROR", "object": Refusal(410, "too old resource version").status})
-            self.deliver()
+            self.fail(Refusal(410, "too old resource version"))
         for change in server.history:
             if change.version > since:
                 self.notice(change)
@@ -114,6 +113,11 @@ class Watch:
         del self._undelivered[:limit]
         if events:
             self._chunks.put_nowait(b"".join(msgspec.json.encode(event) + b"\n" for event in events))
+
+    def fail(self, refusal: Refusal) -> None:
+        """Sends the error as an event, as a server does once it has begun its answer."""
+        self._undelivered.append({"type": "ERROR", "object": refusal.status})
+        self.deliver()
 
     def close(self, error: Exception | None = None) -> None:
         if self in self._server.watches:

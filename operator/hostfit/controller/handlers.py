@@ -14,16 +14,15 @@ and go, and kopf would copy and compare the whole body each time.
 import signal
 from typing import Any
 
-import aiohttp
 import kopf
 
 from hostfit.api.names import GROUP, VERSION
 from hostfit.controller.development import development_install
+from hostfit.controller.kopf_session import open_kopf_session
 from hostfit.controller.operator import Operator
 from hostfit.controller.replica import Replica
 from hostfit.errors import HostfitError
 from hostfit.kube.access import Access, find_access
-from hostfit.kube.session import open_session
 
 
 @kopf.on.startup()
@@ -36,6 +35,7 @@ async def configure(*, settings: kopf.OperatorSettings, **_: Any) -> None:
     settings.watching.server_timeout = 60
     settings.watching.client_timeout = 70
     settings.watching.connect_timeout = 10
+    settings.watching.reconnect_backoff = 0.5
     # After its last backoff kopf would end the process. The liveness probe decides that instead.
     settings.networking.error_backoffs = [1] * 10 + [5] * 1000
 
@@ -56,15 +56,7 @@ async def start_operator(*, memo: kopf.Memo, **_: Any) -> None:
 async def login(*, memo: kopf.Memo, **_: Any) -> kopf.AiohttpSession:
     """Gives kopf the credentials that the rest of the operator uses."""
     access: Access = memo.replica.access
-
-    async def authorize(request: aiohttp.ClientRequest, send: aiohttp.ClientHandlerType) -> aiohttp.ClientResponse:
-        # Tokens are rotated, so each request asks for the current one.
-        if authorization := access.authorization():
-            request.headers["Authorization"] = authorization
-        request.server_hostname = access.server_name
-        return await send(request)
-
-    return kopf.AiohttpSession(server=access.server, aiohttp_session=open_session(access, authorize))
+    return kopf.AiohttpSession(server=access.server, aiohttp_session=open_kopf_session(access))
 
 
 @kopf.on.event(GROUP, VERSION, "hostpathdevices")

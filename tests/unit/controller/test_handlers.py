@@ -14,6 +14,7 @@ from tests.bench.loading import free_port
 from tests.fakes.api_server import ApiServer, Fault
 from tests.fakes.clock import seconds_until
 from tests.fakes.http_front import serve_over_http
+from tests.fakes.store import Refusal
 
 KOPF_RUN = ("kopf", "run", "--all-namespaces", "-m", "hostfit.controller.handlers")
 HOSTFIT_OPERATOR = ("hostfit", "operator")
@@ -118,6 +119,24 @@ async def test_each_kind_is_reconciled_from_its_events_alone(cluster, launch, co
     assert await operator.exit_code(after=stop) == 0
     assert not leader(cluster)
     assert "Traceback" not in operator.output
+
+
+@pytest.mark.parametrize(("status", "as_event"), [(401, False), (404, False), (500, True)])
+async def test_an_error_of_a_watch_does_not_end_the_operator(cluster, launch, status, as_event):
+    operator = await launch(HOSTFIT_OPERATOR)
+    await operator.until(lambda: leader(cluster) and is_watching(cluster))
+
+    kind = kinds.HOST_PATH_DEVICE
+    (watch,) = (one for one in cluster.watches if one.request.kind is kind)
+    if as_event:
+        watch.fail(Refusal(status, "the storage is not ready"))
+    else:
+        cluster.inject(Fault(status=status), times=2, verb="watch", kind=kind)
+    watch.close()
+    await operator.until(lambda: is_watching(cluster))
+    create(cluster, kind)
+    await operator.until(lambda: cluster.get(kind, "one")["status"])
+    assert "no longer leads" not in operator.output and "Traceback" not in operator.output
 
 
 async def test_kopf_run_takes_its_settings_from_the_installed_operator(cluster, launch):

@@ -1,0 +1,80 @@
+"""The HTTP session of kopf's watches.
+
+kopf stops for good at most errors of a watch, and a restarting API server gives several of them. So this session
+shows kopf each error as one that it survives: a failed connection, which it retries, or a version that is too old,
+after which it lists again.
+"""
+
+import logging
+from collections.abc import AsyncIterator
+from http import HTTPStatus
+from typing import Any
+
+import aiohttp
+import msgspec
+
+from hostfit.api.names import GROUP, VERSION
+from hostfit.kube.access import Access
+from hostfit.kube.session import open_session
+
+log = logging.getLogger(__name__)
+
+_OUR_KINDS = f"/apis/{GROUP}/{VERSION}/"
+_TOO_OLD = msgspec.json.encode({"type": "ERROR", "object": {"code": HTTPStatus.GONE}})
+
+
+class _Event(msgspec.Struct):
+    type: str
+    object: msgspec.Raw
+
+
+def open_kopf_session(access: Access) -> aiohttp.ClientSession:
+    async def authorize(request: aiohttp.ClientRequest, send: aiohttp.ClientHandlerType) -> aiohttp.ClientResponse:
+        # Tokens are rotated, so each request asks for the current one.
+        if authorization := access.authorization():
+            request.headers["Authorization"] = authorization
+        request.server_hostname = access.server_name
+        return await send(request)
+
+    return open_session(access, _survivable, authorize)
+
+
+async def _survivable(request: aiohttp.ClientRequest, send: aiohttp.ClientHandlerType) -> aiohttp.ClientResponse:
+    response = await send(request)
+    # Discovery handles its own errors, and a 429 says how long to wait.
+    is_fatal = _OUR_KINDS in request.url.path and not response.ok and response.status != HTTPStatus.TOO_MANY_REQUESTS
+    if is_fatal or response.status == HTTPStatus.UNAUTHORIZED:
+        response.close()
+        raise aiohttp.ClientConnectionError(f"the API server answered {response.status} {response.reason}")
+    if response.ok and "watch" in request.url.query:
+        response.content = _WatchBody(response.content)  # type: ignore[assignment]
+    return response
+
+
+class _WatchBody:
+    """Passes on whole events only."""
+
+    def __init__(self, body: aiohttp.StreamReader) -> None:
+        self._body = body
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._body, name)
+
+    async def iter_chunked(self, size: int) -> AsyncIterator[bytes]:
+        rest = b""
+        async for chunk in self._body.iter_chunked(size):
+            *lines, rest = (rest + chunk).split(b"\n")
+            for line in filter(None, lines):
+                yield _survivable_event(line) + b"\n"
+
+
+def _survivable_event(line: bytes) -> bytes:
+    try:
+        event = msgspec.json.decode(line, type=_Event)
+    except msgspec.DecodeError as error:
+        log.warning("a watch sent something that is no event: %s", error)
+        return _TOO_OLD
+    if event.type != "ERROR":
+        return line
+    log.info("listing again after an error of a watch: %s", bytes(event.object).decode(errors="replace"))
+    return _TOO_OLD
