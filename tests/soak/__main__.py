@@ -41,8 +41,9 @@ def churn(workload, seconds, all_operations, all_faults, fault_seconds, at_least
             counts["overbooked"] += checks.is_overbooked(workload.lab)
             if time.monotonic() > next_fault:
                 fault_name, fault = next(next_faults)
-                counts[fault_name] += fault(workload)
-                say(f"{time.strftime('%X')}   {fault_name}")
+                if fault(workload):
+                    counts[fault_name] += 1
+                    say(f"{time.strftime('%X')}   {fault_name}")
                 next_fault = time.monotonic() + fault_seconds * rng.uniform(0.5, 1.5)
 
 

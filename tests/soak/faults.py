@@ -1,9 +1,13 @@
 """What goes wrong in hostfit and in Kubernetes during the soak."""
 
+import time
 from functools import partial
 
 from tests.lab.shell import LabError
 
+# client-go resets a watch's backoff only after two quiet minutes. With more restarts than that, kube-scheduler and
+# kube-controller-manager are blind for up to a minute each time, and little gets done.
+API_QUIET_SECONDS = 130
 CONTAINERS = {
     "operator": "operator",
     "extender": "scheduler",
@@ -34,6 +38,9 @@ def restart_kubelet(work):
 
 
 def restart_api_server(work):
+    if time.monotonic() < work.api_restarted_at + API_QUIET_SECONDS:
+        return False
+    work.api_restarted_at = time.monotonic()
     work.lab.stop_api_server()
     work.lab.start_api_server()
     return True

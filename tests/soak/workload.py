@@ -1,6 +1,7 @@
 """Pods, devices and claims that come and go. The containers check for themselves what they were given."""
 
 import contextlib
+import math
 from collections import Counter
 from dataclasses import dataclass, replace
 
@@ -51,6 +52,7 @@ class Workload:
         self.counts = Counter()
         self.volumes = {}
         self.accidents = Accidents()
+        self.api_restarted_at = -math.inf
         self._number = 0
         self._judged = set()
         self.has_dra = resources.has_dra()

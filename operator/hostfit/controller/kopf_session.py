@@ -1,8 +1,7 @@
 """The HTTP session of kopf's watches.
 
-kopf stops for good at most errors of a watch, and a restarting API server gives several of them. So this session
-shows kopf each error as one that it survives: a failed connection, which it retries, or a version that is too old,
-after which it lists again.
+kopf stops for good at most errors of a watch, even at a single 401. So this session shows kopf each error as one that
+it survives: a failed connection, which it retries, or a version that is too old, after which it lists again.
 """
 
 import logging

@@ -24,6 +24,15 @@ from hostfit.kube.client import Client
 from hostfit.observability.metrics import cluster_registry, metrics_route
 from hostfit.observability.probes import dead_watches, probe_app, serving
 
+COLLECT_SECONDS = 5
+
+
+async def collect_young_garbage() -> None:
+    """A failed request leaves a cycle, and a small cluster takes minutes to reach the collector's threshold."""
+    while True:
+        await asyncio.sleep(COLLECT_SECONDS)
+        gc.collect(generation=1)
+
 
 async def run(access: Access, options: ExtenderOptions, tls: ssl.SSLContext | None, stopping: asyncio.Event) -> None:
     async with Client(access, SCHEDULER) as client:
@@ -63,7 +72,7 @@ async def run(access: Access, options: ExtenderOptions, tls: ssl.SSLContext | No
                 rejections.queue.run(),
                 once_synced(),
             ]
-            work += [agents.run(), drains.queue.run(), search.queue.run()]
+            work += [agents.run(), drains.queue.run(), search.queue.run(), collect_young_garbage()]
             running = [tasks.create_task(part) for part in work]
             await stopping.wait()
             for task in running:
