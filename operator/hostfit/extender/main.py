@@ -3,6 +3,7 @@
 import asyncio
 import gc
 import ssl
+import time
 
 from hostfit.api.names import SCHEDULER
 from hostfit.core.scheduling.score_cache import ScoreCache
@@ -24,14 +25,19 @@ from hostfit.kube.client import Client
 from hostfit.observability.metrics import cluster_registry, metrics_route
 from hostfit.observability.probes import dead_watches, probe_app, serving
 
-COLLECT_SECONDS = 5
+MIN_COLLECT_SECONDS = 5
+# The wait between two collections, as a multiple of the last one's CPU time. A large cache is thus seldom walked.
+COLLECT_PAUSE_FACTOR = 5000
 
 
-async def collect_young_garbage() -> None:
+async def collect_garbage() -> None:
     """A failed request leaves a cycle, and a small cluster takes minutes to reach the collector's threshold."""
+    took = 0.0
     while True:
-        await asyncio.sleep(COLLECT_SECONDS)
-        gc.collect(generation=1)
+        await asyncio.sleep(max(MIN_COLLECT_SECONDS, COLLECT_PAUSE_FACTOR * took))
+        began = time.thread_time()
+        gc.collect()
+        took = time.thread_time() - began
 
 
 async def run(access: Access, options: ExtenderOptions, tls: ssl.SSLContext | None, stopping: asyncio.Event) -> None:
@@ -72,7 +78,7 @@ async def run(access: Access, options: ExtenderOptions, tls: ssl.SSLContext | No
                 rejections.queue.run(),
                 once_synced(),
             ]
-            work += [agents.run(), drains.queue.run(), search.queue.run(), collect_young_garbage()]
+            work += [agents.run(), drains.queue.run(), search.queue.run(), collect_garbage()]
             running = [tasks.create_task(part) for part in work]
             await stopping.wait()
             for task in running:
