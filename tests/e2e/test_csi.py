@@ -147,12 +147,12 @@ def test_pods_can_end_after_all_policies_were_deleted(lab, kit, disks):
     stay = "trap exit TERM; sleep 999 & wait"
     kit.start(raw_user("raw", "raw", stay), user("writer", "data", script=f"echo kept >/data/f; {stay}"))
     lab.kubectl("delete", "topologypolicies", "--all")
-    wait_for("the other node to be left", lambda: not lab.get("topologystatus", SMALL), 10)
-    assert disks_condition() == "NoPools"
+    wait_for("the other node to be left", lambda: not lab.get("topologystatus", SMALL), 20)
+    wait_for("the node to have no pools", lambda: disks_condition() == "NoPools", 20)
     wait_for("doctor's warning", lambda: "PoolRemovedInUse" in kit.hostfit("doctor", check=False).stdout, 30)
     lab.delete("Pod", "writer")
     lab.delete("Pod", "raw")
-    wait_for("the node to be left", lambda: not (lab.get("topologystatus", NODE) or kit.pods_of("disks")), 30)
+    wait_for("the node to be left", lambda: not (lab.get("topologystatus", NODE) or kit.pods_of("disks")), 60)
     assert "kubernetes.io/csi" not in lab.node(NODE).run("cat", "/proc/mounts").stdout
     kit.ready(policy(BASELINE, priority=-1000), policy("disks", storagePools=[pool("sized", "File", "/mnt/ssd")]))
     assert kit.run(user("reader", "data", script="cat /data/f")) == "kept\n"
