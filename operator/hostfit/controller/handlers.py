@@ -35,6 +35,7 @@ async def configure(*, settings: kopf.OperatorSettings, **_: Any) -> None:
     settings.watching.server_timeout = 60
     settings.watching.client_timeout = 70
     settings.watching.connect_timeout = 10
+    # A watch that keeps failing is listed again each time.
     settings.watching.reconnect_backoff = 0.5
     # After its last backoff kopf would end the process. The liveness probe decides that instead.
     settings.networking.error_backoffs = [1] * 10 + [5] * 1000

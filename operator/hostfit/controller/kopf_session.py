@@ -14,17 +14,13 @@ import msgspec
 
 from hostfit.api.names import GROUP, VERSION
 from hostfit.kube.access import Access
+from hostfit.kube.client import WatchEvent, whole_lines
 from hostfit.kube.session import open_session
 
 log = logging.getLogger(__name__)
 
 _OUR_KINDS = f"/apis/{GROUP}/{VERSION}/"
 _TOO_OLD = msgspec.json.encode({"type": "ERROR", "object": {"code": HTTPStatus.GONE}})
-
-
-class _Event(msgspec.Struct):
-    type: str
-    object: msgspec.Raw
 
 
 def open_kopf_session(access: Access) -> aiohttp.ClientSession:
@@ -60,16 +56,13 @@ class _WatchBody:
         return getattr(self._body, name)
 
     async def iter_chunked(self, size: int) -> AsyncIterator[bytes]:
-        rest = b""
-        async for chunk in self._body.iter_chunked(size):
-            *lines, rest = (rest + chunk).split(b"\n")
-            for line in filter(None, lines):
-                yield _survivable_event(line) + b"\n"
+        async for line in whole_lines(self._body.iter_chunked(size)):
+            yield _survivable_event(line) + b"\n"
 
 
 def _survivable_event(line: bytes) -> bytes:
     try:
-        event = msgspec.json.decode(line, type=_Event)
+        event = msgspec.json.decode(line, type=WatchEvent)
     except msgspec.DecodeError as error:
         log.warning("a watch sent something that is no event: %s", error)
         return _TOO_OLD

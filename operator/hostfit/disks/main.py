@@ -55,7 +55,7 @@ async def run(access: Access, options: DisksOptions, stopping: asyncio.Event) ->
         if current is None:
             return
         was_in_use = current.status.storage.csi_in_use if current.status.storage else None
-        # Otherwise this pod is about to be deleted, and the operator clears the report.
+        # With no pool and no CSI volume, this pod is about to be deleted, and the operator clears the report.
         if (current.spec.storage_pools or was_in_use) and (storage := manager.report(options.pod_uid)):
             if plugin and (was_in_use if plugin.is_in_use is None else plugin.is_in_use):
                 storage = storage.model_copy(update={"csi_in_use": True})

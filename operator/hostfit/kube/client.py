@@ -68,6 +68,15 @@ def _retry_after(response: aiohttp.ClientResponse) -> int | None:
     return int(seconds) if (response.status == 429 or response.status >= 500) and seconds.isdecimal() else None
 
 
+async def whole_lines(chunks: AsyncIterator[bytes]) -> AsyncIterator[bytes]:
+    """The lines of a watch's body, of any length. A last one that was cut short is dropped."""
+    rest = b""
+    async for chunk in chunks:
+        *lines, rest = (rest + chunk).split(b"\n")
+        for line in filter(None, lines):
+            yield line
+
+
 class Client:
     """Use with `async with`. Every failure is an ApiError.
 
@@ -201,14 +210,11 @@ class Client:
             "GET", kind.path(namespace=namespace), params=params, seconds=seconds + STALL_SECONDS
         ) as response:
             yield OPENED
-            rest = b""
-            async for chunk in response.content.iter_any():
-                *lines, rest = (rest + chunk).split(b"\n")
-                for line in filter(None, lines):
-                    event = msgspec.json.decode(line, type=WatchEvent)
-                    if event.type == "ERROR":
-                        raise _error(None, event.object)
-                    yield event
+            async for line in whole_lines(response.content.iter_any()):
+                event = msgspec.json.decode(line, type=WatchEvent)
+                if event.type == "ERROR":
+                    raise _error(None, event.object)
+                yield event
 
     async def create(self, kind: Kind, manifest: Json) -> bytes:
         return await self.request("POST", kind.path(namespace=manifest["metadata"].get("namespace")), body=manifest)
