@@ -135,7 +135,9 @@ def test_limits_keep_working_where_the_cluster_has_extended_resources_for_dra(la
     assert "ResourceNotOffered" not in kit.hostfit("doctor", check=False).stdout
     assert "through DRA" in kit.hostfit("top", NODE).stdout
 
-    kit.start(holder(kit, "DRA", "claims", "by-limits"))
+    # A 1.34 kubelet shows no health for a claim from a template.
+    claim(kit, "by-limits", "by-limits", template=has_extended_resources())
+    kit.start(claiming(pod("claims", script="exec sleep 3600"), "by-limits", template=has_extended_resources()))
     assert kit.exec("limits", NUMBER) != kit.exec("claims", NUMBER)
     node.sh(f"rm {A} {B}")
     wait_for("the pod's status", lambda: '"Unhealthy"' in json.dumps(lab.get("Pod", "claims")["status"]))
