@@ -36,26 +36,33 @@ def open_kopf_session(access: Access) -> aiohttp.ClientSession:
 
 async def _survivable(request: aiohttp.ClientRequest, send: aiohttp.ClientHandlerType) -> aiohttp.ClientResponse:
     response = await send(request)
+    # A retry after a 410 would ask for the same version, so that is passed on as the watch's first event.
+    if "watch" in request.url.query and (response.ok or response.status == HTTPStatus.GONE):
+        response.content = _WatchBody(response.content, is_too_old=not response.ok)  # type: ignore[assignment]
+        response.status = HTTPStatus.OK
+        return response
     # Discovery handles its own errors, and a 429 says how long to wait.
     is_fatal = _OUR_KINDS in request.url.path and not response.ok and response.status != HTTPStatus.TOO_MANY_REQUESTS
     if is_fatal or response.status == HTTPStatus.UNAUTHORIZED:
         response.close()
         raise aiohttp.ClientConnectionError(f"the API server answered {response.status} {response.reason}")
-    if response.ok and "watch" in request.url.query:
-        response.content = _WatchBody(response.content)  # type: ignore[assignment]
     return response
 
 
 class _WatchBody:
     """Passes on whole events only."""
 
-    def __init__(self, body: aiohttp.StreamReader) -> None:
+    def __init__(self, body: aiohttp.StreamReader, is_too_old: bool) -> None:
         self._body = body
+        self._is_too_old = is_too_old
 
     def __getattr__(self, name: str) -> Any:
         return getattr(self._body, name)
 
     async def iter_chunked(self, size: int) -> AsyncIterator[bytes]:
+        if self._is_too_old:
+            yield _TOO_OLD + b"\n"
+            return
         async for line in whole_lines(self._body.iter_chunked(size)):
             yield _survivable_event(line) + b"\n"
 

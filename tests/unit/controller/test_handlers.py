@@ -139,6 +139,20 @@ async def test_an_error_of_a_watch_does_not_end_the_operator(cluster, launch, st
     assert "no longer leads" not in operator.output and "Traceback" not in operator.output
 
 
+async def test_a_watch_that_is_refused_as_too_old_lists_again(cluster, launch):
+    operator = await launch(HOSTFIT_OPERATOR)
+    await operator.until(lambda: leader(cluster) and is_watching(cluster))
+
+    kind = kinds.HOST_PATH_DEVICE
+    (watch,) = (one for one in cluster.watches if one.request.kind is kind)
+    cluster.requests.clear()
+    cluster.inject(Fault(status=410), times=1, verb="watch", kind=kind)
+    watch.close()
+    await operator.until(lambda: is_watching(cluster))
+    reads = [request.verb for request in cluster.received(kind=kind)]
+    assert reads == ["watch", "list", "watch"]
+
+
 async def test_kopf_run_takes_its_settings_from_the_installed_operator(cluster, launch):
     variables = [{"name": "HOSTFIT_KUBELET_ROOT", "value": "/data/kubelet"}]
     container = {"name": "operator", "image": "installed:1", "imagePullPolicy": "Never", "env": variables}
