@@ -10,6 +10,7 @@ from tests.e2e.scheduling import (
     names,
     ours,
     pinned,
+    priority_classes,
     wait_empty,
     wait_free,
     wait_outcome,
@@ -76,11 +77,7 @@ def test_pods_of_another_scheduler_count_before_any_report_has_them(lab, kit):
 
 @pytest.mark.main_path
 def test_preemption_takes_the_victims_that_free_a_zone(lab, kit):
-    for name, value in (("low", 1), ("middle", 2), ("high", 3)):
-        kit.later(lab.delete, "PriorityClass", name)
-        lab.apply(
-            {"apiVersion": "scheduling.k8s.io/v1", "kind": "PriorityClass", "metadata": {"name": name}, "value": value}
-        )
+    priority_classes(kit)
     # The end of the two low pods would free enough in total, but only 3 CPUs in each zone.
     sizes = [("keeper", 4, "high"), ("low-0", 3, "low"), ("middle", 5, "middle"), ("low-1", 3, "low")]
     fill(kit, "node-1", *(pinned(name, cpus, priorityClassName=rank) for name, cpus, rank in sizes))

@@ -47,7 +47,20 @@ class Client:
         for item in documents(*objects):
             path = self._path(item["kind"], item["metadata"]["name"], item["metadata"].get("namespace"))
             stored.append(self.request("PATCH", path, item, query, content_type="application/apply-patch+yaml"))
+            if item["kind"] == "PriorityClass" and not dry_run:
+                self._wait_for_admission_to_know(stored[-1])
         return stored
+
+    def _wait_for_admission_to_know(self, priority_class):
+        """Admission reads these from a cache, and refuses a pod whose class has yet to reach it."""
+        name = priority_class["metadata"]["name"]
+        spec = {"priorityClassName": name, "containers": [{"name": "main", "image": "none"}]}
+        trial = {"apiVersion": "v1", "kind": "Pod", "metadata": {"name": "priority-trial"}, "spec": spec}
+
+        def is_known():
+            return self.apply(trial, dry_run=True)[0]["spec"]["priority"] == priority_class["value"]
+
+        wait_for(f"admission to know the PriorityClass {name}", is_known, 30, interval=0.02, ignore=(ApiError,))
 
     def get(self, kind, name, namespace=None):
         return self._unless_missing("GET", self._path(kind, name, namespace))
