@@ -120,7 +120,7 @@ def test_devices_lists_a_stick_and_writes_what_a_restricted_pod_needs(lab, kit, 
     kit.wait_condition("hpd", name)
     lines = yaml.safe_load("\n".join(line[1:] for line in printed.splitlines() if line.startswith("#  ")))
     kit.start(pod("holder", lines["resources"]["limits"], securityContext={"runAsUser": 1000}))
-    assert kit.exec("holder", "head -c 3 /dev/ttyUSB0 | wc -c").strip() == "3"
+    assert kit.exec("holder", f"head -c 3 /dev/tty-{name} | wc -c").strip() == "3"
 
     table = kit.hostfit("devices", NODE).stdout
     (row,) = (line for line in table.splitlines() if "/dev/ttyUSB0" in line)

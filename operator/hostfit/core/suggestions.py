@@ -6,6 +6,8 @@ from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
+import msgspec
+
 from hostfit.api import kinds
 from hostfit.api.base import Json
 from hostfit.api.globs import is_glob
@@ -78,9 +80,6 @@ def _of_usb(
     for subsystem in present:
         own = tuple(file for file in files if file.subsystem == subsystem)
         entry: Json = {"usb": selector if subsystem == "usb" else selector | {"subsystem": subsystem}}
-        # The kernel numbers these in the order of plugging, and the pod's settings need a name that stays.
-        if subsystem in ("tty", "hidraw") and len(own) == 1:
-            entry["containerPath"] = own[0].path.rstrip("0123456789") + "0"
         is_primary = subsystem == present[0]
         own_name = name if is_primary else f"{name}-{_SUFFIXES[subsystem]}"
         yield Candidate(node, own_name, own, entry, is_primary, "port" in selector)
@@ -95,12 +94,15 @@ def _of_path(node: str, file: DeviceFile) -> Candidate:
     return Candidate(node, name, (file,), entry, is_tied_to_node="/by-path/" in (link or ""))
 
 
+def _numbered(name: str) -> Iterator[str]:
+    return (name if n == 1 else f"{name[: _MAX_NAME - 6].rstrip('-')}-{n}" for n in range(1, 100_000))
+
+
 def _with_distinct_names(candidates: Sequence[Candidate]) -> list[Candidate]:
     taken: set[str] = set()
     renamed = []
     for one in candidates:
-        names = (one.name if n == 1 else f"{one.name[: _MAX_NAME - 6].rstrip('-')}-{n}" for n in range(1, 100_000))
-        renamed.append(one._replace(name=next(name for name in names if name not in taken)))
+        renamed.append(one._replace(name=next(name for name in _numbered(one.name) if name not in taken)))
         taken.add(renamed[-1].name)
     return renamed
 
@@ -116,18 +118,45 @@ def named(candidates: Sequence[Candidate], text: str) -> list[Candidate]:
     return exact or [one for one in candidates if any(text in n.lower() for n in (*names(one), one.description))]
 
 
-def manifests_of(candidates: Sequence[Candidate], hostnames: Mapping[str, str]) -> list[tuple[Candidate, Json]]:
-    """One HostPathDevice for each candidate, or for all the nodes that have the same. Each USB device is in one."""
+def manifests_of(
+    candidates: Sequence[Candidate], hostnames: Mapping[str, str], existing: Mapping[str, Json] | None = None
+) -> list[tuple[Candidate, Json]]:
+    """One HostPathDevice for each candidate, or for all the nodes that have the same. Each USB device is in one.
+
+    `existing` has the specs of the cluster's HostPathDevices, by name. One that selects other hardware keeps its name.
+    """
     sticks = Counter((one.node, one.files[0].usb) for one in candidates if one.is_primary)
-    specs: dict[str, tuple[Candidate, Json]] = {}
+    specs: dict[bytes, tuple[Candidate, Json]] = {}
     for one in candidates:
         if one.is_primary or not sticks[one.node, one.files[0].usb]:
+            is_tied = one.is_tied_to_node or any(_overlaps(one, other) for other in candidates)
             selector = {"nodeSelector": {"matchLabels": {"kubernetes.io/hostname": hostnames[one.node]}}}
-            spec = (selector if one.is_tied_to_node else {}) | {"devices": [one.entry]}
+            spec = (selector if is_tied else {}) | {"devices": [one.entry]}
             # Nodes that differ only in whether they need or have `owner` share the first one's manifest.
-            specs.setdefault(repr(spec | {"devices": {**one.entry, "owner": None}}), (one, spec))
-    chosen = _with_distinct_names([one for one, _ in specs.values()])
-    return [
-        (one, kinds.HOST_PATH_DEVICE.manifest({"name": one.name}, spec=spec))
-        for one, (_, spec) in zip(chosen, specs.values(), strict=True)
-    ]
+            specs.setdefault(_selection(spec), (one, spec))
+    taken = {name: _selection(spec) for name, spec in (existing or {}).items()}
+    manifests = []
+    for selection, (one, spec) in specs.items():
+        name = next(name for name in _numbered(one.name) if taken.setdefault(name, selection) == selection)
+        one = _with_name(one, name)
+        manifests.append((one, kinds.HOST_PATH_DEVICE.manifest({"name": name}, spec=spec | {"devices": [one.entry]})))
+    return manifests
+
+
+def _overlaps(one: Candidate, other: Candidate) -> bool:
+    """Whether the first's entry also matches the other's USB device, which has a narrower entry of its own."""
+    return "usb" in one.entry and one.entry["usb"].items() < other.entry.get("usb", {}).items()
+
+
+def _selection(spec: Json) -> bytes:
+    """Equal for specs that select the same hardware on the same nodes."""
+    entries = [[entry.get("usb"), entry.get("path")] for entry in spec.get("devices") or ()]
+    return msgspec.json.encode([spec.get("nodeSelector") or None, entries], order="sorted")
+
+
+def _with_name(one: Candidate, name: str) -> Candidate:
+    """The kernel numbers some files in the order of plugging. A pod needs a path that stays, and differs by device."""
+    subsystem = one.files[0].subsystem
+    if "usb" in one.entry and subsystem in ("tty", "hidraw") and len(one.files) == 1:
+        return one._replace(name=name, entry=one.entry | {"containerPath": f"/dev/{subsystem}-{name}"})
+    return one._replace(name=name)

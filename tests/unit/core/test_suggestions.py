@@ -18,8 +18,8 @@ def found_in(root, why_no_cdi=None, node="n"):
     return candidates_of(node, Survey(tuple(survey_files(HostRoot(str(root)))), why_no_cdi))
 
 
-def specs(candidates):
-    manifests = manifests_of(candidates, {"n": "host-n", "m": "host-m"})
+def specs(candidates, existing=None):
+    manifests = manifests_of(candidates, {"n": "host-n", "m": "host-m"}, existing)
     return {manifest["metadata"]["name"]: manifest["spec"] for _, manifest in manifests}
 
 
@@ -37,11 +37,34 @@ def test_the_selector_is_the_most_stable_that_tells_a_stick_from_its_kind(tmp_pa
     bus = UsbBus(tmp_path)
     for number, serial in enumerate(serials):
         bus.plug(f"1-{number + 1}", serial=serial, tty=f"ttyUSB{number}")
-    found = list(specs(found_in(tmp_path)).values())
+    by_name = specs(found_in(tmp_path))
+    found = list(by_name.values())
     stick = {"vendor": "1a86", "product": "7523", "subsystem": "tty"}
     assert [spec["devices"][0]["usb"] for spec in found] == [stick | more for more in narrowed_by]
     assert ["nodeSelector" in spec for spec in found] == ["port" in more for more in narrowed_by]
-    assert {spec["devices"][0]["containerPath"] for spec in found} == {"/dev/ttyUSB0"}
+    assert [spec["devices"][0]["containerPath"] for spec in found] == [f"/dev/tty-{name}" for name in by_name]
+
+
+def with_sticks(root, node, *serials):
+    bus = UsbBus(root / node)
+    for number, serial in enumerate(serials):
+        bus.plug(f"1-{number + 1}", serial=serial, tty=f"ttyUSB{number}")
+    return found_in(root / node, node=node)
+
+
+def test_a_manifest_replaces_only_a_resource_that_selects_the_same_hardware(tmp_path):
+    first, second = with_sticks(tmp_path, "n", "A"), with_sticks(tmp_path, "m", "B")
+    ((name, applied),) = specs(first).items()
+    existing = {name: applied | {"namespaces": ["home"]}}
+    assert list(specs(first, existing)) == [name]
+    assert list(specs(second, existing)) == [f"{name}-2"]
+    assert list(specs([*second, *first], existing)) == [f"{name}-2", name]
+
+
+@pytest.mark.parametrize("others", [(None, None), ("A",)])
+def test_an_entry_that_would_match_another_nodes_stick_too_is_tied_to_its_node(tmp_path, others):
+    alone, *_ = specs([*with_sticks(tmp_path, "n", None), *with_sticks(tmp_path, "m", *others)]).values()
+    assert alone["nodeSelector"] == {"matchLabels": {"kubernetes.io/hostname": "host-n"}}
 
 
 def test_a_gpu_is_selected_by_its_slot_and_owned_only_where_that_works(tmp_path):

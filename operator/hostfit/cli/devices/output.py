@@ -62,7 +62,7 @@ def as_json(candidates: Sequence[Candidate], found: Surveys) -> None:
 
 def as_yaml(candidates: Sequence[Candidate], found: Surveys) -> None:
     """The lines for the pod are comments, so that the output can go straight to `kubectl apply`."""
-    for one, manifest in manifests_of(candidates, found.hostnames):
+    for one, manifest in manifests_of(candidates, found.hostnames, found.existing):
         if resources := _resources(*one.files):
             warn(f"{one.files[0].path} on {one.node} is already offered as {', '.join(resources)}")
         print(to_yaml(manifest, explicit_start=True, sort_keys=False), end="")

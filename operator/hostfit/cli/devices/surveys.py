@@ -38,6 +38,8 @@ class Surveys:
     """Each node's label kubernetes.io/hostname, which need not be its name."""
     holders: dict[tuple[str, str, str], tuple[str, ...]] = field(default_factory=dict)
     """By node, resource name and device ID."""
+    existing: dict[str, Json] = field(default_factory=dict)
+    """The specs of the cluster's HostPathDevices, by name."""
 
 
 class _Failed(Exception):
@@ -72,6 +74,8 @@ async def survey_nodes(client: Client, node: str | None, selector: str, *, may_b
             found.failures[name] = result
         else:
             found.by_node[name] = result
+    for item in map(parse, await client.list(kinds.HOST_PATH_DEVICE)):
+        found.existing[item["metadata"]["name"]] = item.get("spec", {})
     for status in await read_statuses(client, skip=lambda error: warn(str(error))):
         for resource in status.status.resources:
             found.holders |= {(status.name, resource.resource_name, one.id): one.holders for one in resource.devices}
