@@ -15,11 +15,9 @@ from hostfit.errors import HostfitError
 
 
 def remove_run_files(run_dir: str, cdi_dir: str) -> None:
-    """The allocation records are not among them, as pods may still hold their devices."""
+    """The records of allocations, claims and CDI devices are not among them, as pods may still hold their devices."""
     erase_lists(run_dir)
     remove_specs(cdi_dir)
-    for copies in (saved_config.CLAIMS, saved_config.CDI_DEVICES):
-        shutil.rmtree(os.path.join(run_dir, copies), ignore_errors=True)
 
 
 def remove_node_files(state_dir: str, device_plugin_dir: str, podresources_socket: str) -> None:
@@ -32,6 +30,9 @@ def remove_node_files(state_dir: str, device_plugin_dir: str, podresources_socke
         saved_config.erase(state_dir)
         run_dir = os.path.dirname(podresources_socket)
         AllocationRecordFiles(run_dir).erase()
+        for parent in (state_dir, run_dir):
+            for records in (saved_config.CLAIMS, saved_config.CDI_DEVICES):
+                shutil.rmtree(os.path.join(parent, records), ignore_errors=True)
         remove_run_files(run_dir, os.path.join(os.path.dirname(run_dir), os.path.basename(CDI_DIR)))
         with contextlib.suppress(FileNotFoundError):
             os.unlink(podresources_socket)

@@ -25,3 +25,9 @@ class AgentContext:
         self.cdi = NodeCdi(options, self.watcher, self.state)
         self.usb_names = UsbNames(os.path.join(options.state_dir, USB_NAMES))
         self.state.listeners += (self.usb_names.restore, self.claims.restore)
+
+    def erase_records(self) -> None:
+        """Cleans up when the agent leaves the node. What pods still hold stays, for the agent that may come back."""
+        self.hardware.erase()
+        self.claims.remove_if_empty()
+        self.cdi.devices.remove_if_empty()

@@ -41,6 +41,6 @@ async def run(options: AgentOptions, stopping: asyncio.Event) -> None:
 
             await resources.withdraw_all()
             remove_run_files(options.run_dir, options.cdi_dir)
-            context.hardware.erase()
+            context.erase_records()
         for task in running:
             task.cancel()

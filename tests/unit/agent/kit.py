@@ -9,6 +9,7 @@ from types import SimpleNamespace
 
 import msgspec
 
+from hostfit.agent.cleanup import remove_run_files
 from hostfit.agent.context import AgentContext
 from hostfit.agent.deviceplugin import allocate
 from hostfit.agent.deviceplugin import resource as resource_module
@@ -16,6 +17,7 @@ from hostfit.agent.deviceplugin.resource import ServedResource
 from hostfit.agent.kubelet.allocations import Holder, KubeletAllocations, PodAllocation
 from hostfit.agent.options import AgentOptions
 from hostfit.agent.report.build import resource_report
+from hostfit.agent.state import saved_config
 from hostfit.agent.state.links import remove_links_except
 from hostfit.api.node_pod import NodePod
 from hostfit.api.topologystatus import Assignment
@@ -97,6 +99,13 @@ class World:
         self.parts.claims.listeners.append(lambda: [resource.books_changed() for resource in self.served.values()])
         self.apply()
         self._write_allocations()
+
+    def leave(self):
+        """Ends the agent as it ends once no resource selects its node."""
+        self.apply(**dict.fromkeys(self.entries))
+        saved_config.erase(str(self.state))
+        remove_run_files(str(self.run), str(self.cdi))
+        self.parts.erase_records()
 
     def apply(self, **entries):
         """By name, a resource's entries or paths. None deletes it."""

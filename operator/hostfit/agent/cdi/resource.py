@@ -60,9 +60,17 @@ class ResourceCdi:
         grants = self._grants() if own else {}
         for name in own:
             try:
+                self._restore_links(own[name], parts_for)
                 self._write(name, parts_for, grants)
             except OSError as error:
                 log.error("cannot update the CDI spec of %s: %s", self._inventory.resource_name, error)
+
+    def _restore_links(self, device: CdiDevice, parts_for: PartsFor) -> None:
+        """A spec mounts links. Under DRA, no call before a container's start would make those that were removed."""
+        mounts = [one for one in device.placements if one.kind == "mount"]
+        for name in {one.device for one in mounts}:
+            targets = {link: part.path for link, part in parts_for(name).items()}
+            self._links.aim(name, targets, [one.link for one in mounts if one.device == name], verify=True)
 
     def _write(self, name: str, parts_for: PartsFor, grants: Mapping[str, Grant]) -> None:
         device = self.node.devices.items[name]

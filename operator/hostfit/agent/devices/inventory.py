@@ -17,7 +17,10 @@ from hostfit.api.resourcereport import MAX_LISTED_REASONS, ResourceWarning
 from hostfit.api.text import some
 from hostfit.api.topologystatus import Assignment
 from hostfit.host.devices.device import Device, Scan, device_of, is_ours
+from hostfit.host.devices.grants import in_dev
 from hostfit.rpc import deviceplugin_pb2 as wire
+
+ABSENT = "is absent from the node"
 
 
 class Withheld(NamedTuple):
@@ -61,6 +64,8 @@ class DeviceInventory:
         """The shares that are held through DRA."""
         self.replugged: dict[str, list[Holder]] = {}
         """The holders that have run since before their device came back, by device ID."""
+        self.waiting: dict[Holder, tuple[str, str]] = {}
+        """The pods that cannot start because their claim's device is lost, each with that device and its problem."""
         self.revision = 0
         """It grows whenever what is offered may have changed."""
         self.last_paths: dict[str, str] = {}
@@ -122,6 +127,15 @@ class DeviceInventory:
     def device_for(self, name: str) -> Device | None:
         """Returns the device that a holder of this ID has."""
         return self.devices.get(self.aliases.get(name, name))
+
+    def loss_of(self, name: str) -> str | None:
+        """Returns why a holder of this ID has no working device. One that is only past a limit still works."""
+        if device := self.device_for(name):
+            return device.problem
+        if self.refused and (record := self.records.get(name)):
+            checked = [part for part in record.parts.values() if part.own and in_dev(part.path)]
+            return None if all(self._still_there(part.path, part.hardware) for part in checked) else ABSENT
+        return ABSENT
 
     def parts_for(self, name: str) -> dict[str, GrantedFile]:
         """Returns, by link, the files that a holder of this ID gets at its next start.

@@ -12,6 +12,7 @@ from hostfit.agent.context import AgentContext
 from hostfit.agent.deviceplugin.manager import ResourceManager
 from hostfit.agent.deviceplugin.resource import DraRegistration, ServedResource
 from hostfit.agent.deviceplugin.sockets import new_socket_path, remove_stale_sockets
+from hostfit.agent.devices.inventory import ABSENT
 from hostfit.agent.dra.prepare import ClaimPreparer
 from hostfit.agent.dra.publisher import SlicePublisher
 from hostfit.agent.dra.service import DraService, Problems
@@ -58,6 +59,7 @@ class DraDriver:
                 self._service.announce()
                 self._report()
                 await wait_and_clear(resources_changed, CHECK_SECONDS)
+            self._report()
             self._publisher.wake()
             # Failing that, the kubelet deletes the slices of a driver that has gone.
             await wait_until(lambda: self._publisher.is_empty or self._resources.needs_dra, WITHDRAW_TIMEOUT_SECONDS)
@@ -116,6 +118,9 @@ class DraDriver:
             if resource.uses_dra and now != resource.dra:
                 resource.dra = now
                 self._on_change()
+            if (waiting := self._preparer.waiting_pods(resource)) != resource.inventory.waiting:
+                resource.inventory.waiting = waiting
+                self._on_change()
 
     def _error(self, resource: str) -> str | None:
         if error := self._publisher.error_of(resource):
@@ -132,6 +137,7 @@ class DraDriver:
         for one in (share for claim in self._context.claims.all for share in claim.shares):
             resource = self._resources.served.get(one.resource)
             if resource is None or resource.is_live:
-                device = resource.inventory.device_for(device_of(one.share)) if resource else None
-                problems[one.pool, one.device] = device.problem if device else "is absent from the node"
+                problems[one.pool, one.device] = (
+                    resource.inventory.loss_of(device_of(one.share)) if resource else ABSENT
+                )
         return problems

@@ -16,6 +16,7 @@ from hostfit.agent.deviceplugin.manager import ResourceManager
 from hostfit.agent.deviceplugin.resource import ServedResource
 from hostfit.agent.devices.layout import lay_out
 from hostfit.agent.dra.naming import pool_name, share_of
+from hostfit.agent.kubelet.allocations import Holder
 from hostfit.agent.ownership.claims import ClaimedShare, NodeClaim
 from hostfit.api import kinds
 from hostfit.api.dra import AllocatedDevice, ResourceClaim
@@ -27,10 +28,12 @@ from hostfit.host.devices.device import device_of
 from hostfit.host.fs.root import HostRoot
 from hostfit.host.kubelet.checkpoints import has_claim
 from hostfit.kube.client import Client
+from hostfit.kube.errors import ApiError
 
 # After a failure the kubelet may wait for over a minute, whereas a last holder or a replug usually takes seconds.
 PATIENCE_SECONDS = 20
 RETRY_SECONDS = 0.1
+RECHECK_SECONDS = 2
 
 
 class RefusedClaimError(HostfitError):
@@ -42,6 +45,10 @@ class _Wanted(NamedTuple):
     resource: ServedResource
     share: str
     result: AllocatedDevice
+
+
+def _names_of(results: Sequence[AllocatedDevice]) -> frozenset[tuple[str, str]]:
+    return frozenset((one.pool, one.device) for one in results)
 
 
 class ClaimPreparer:
@@ -56,7 +63,9 @@ class ClaimPreparer:
         deadline = time.monotonic() + PATIENCE_SECONDS
         claim = self._claims.get(uid) or NodeClaim(uid, namespace, name)
         self._claims.put(claim)
-        results = () if claim.shares else await self._read_allocation(claim)
+        results = await (self._read_new_allocation(claim) if claim.shares else self._read_allocation(claim))
+        if results and self._claims.get(uid) == claim:
+            self._start_over(claim, results)
         while current := self._claims.get(uid):
             try:
                 return self._prepare_again(current) if current.shares else self._prepare_new(current, results)
@@ -68,22 +77,57 @@ class ClaimPreparer:
 
     def unprepare(self, uid: str) -> None:
         """Raises OSError."""
+        self._remove_cdi_devices(uid)
+        self._claims.remove(uid)
+
+    def _remove_cdi_devices(self, uid: str) -> None:
         cdi = self._context.cdi
         for name in [name for name, device in cdi.devices.items.items() if device.claim == uid]:
             cdi.remove(name)
-        self._claims.remove(uid)
 
     def drop_forgotten(self) -> None:
         """A kubelet that has lost its checkpoint never unprepares what was in it."""
-        options = self._context.options
         for claim in self._claims.all if self._context.keeper.knows_pods else ():
-            is_used = any(not pod.finished for pod in self._claims.pods_of(claim))
-            if not (is_used or has_claim(HostRoot(options.host_root), options.kubelet_root, claim.uid)):
+            if not (any(not pod.finished for pod in self._claims.pods_of(claim)) or self._kubelet_has(claim)):
                 self.unprepare(claim.uid)
 
-    async def _read_allocation(self, claim: NodeClaim) -> list[AllocatedDevice]:
+    def waiting_pods(self, resource: ServedResource) -> dict[Holder, tuple[str, str]]:
+        """The pods whose device was lost before their claim was prepared, each with that device and its problem."""
+        inventory = resource.inventory
+        waiting: dict[Holder, tuple[str, str]] = {}
+        own_pool = pool_name(self._context.options.node, inventory.resource_name)
+        for claim in (one for one in self._claims.all if resource.is_live and not one.shares):
+            for name in sorted(name for pool, name in claim.allocated if pool == own_pool):
+                share = share_of(name, inventory.devices)
+                if problem := inventory.loss_of(device_of(share) if share else name):
+                    pods = (pod.metadata for pod in self._claims.pods_of(claim) if not pod.finished)
+                    waiting |= {Holder(claim.namespace, pod.name, pod.uid): (name, problem) for pod in pods}
+        return waiting
+
+    def _kubelet_has(self, claim: NodeClaim) -> bool:
+        options = self._context.options
+        return has_claim(HostRoot(options.host_root), options.kubelet_root, claim.uid)
+
+    def _start_over(self, claim: NodeClaim, results: Sequence[AllocatedDevice]) -> None:
+        """Records the allocation in place of an earlier one, or of a forgotten claim that had the same name."""
+        self._claims.put(NodeClaim(claim.uid, claim.namespace, claim.name, allocated=_names_of(results)))
+        self._remove_cdi_devices(claim.uid)
+        for other in self._claims.all:
+            is_older = (other.namespace, other.name) == (claim.namespace, claim.name) and other.uid != claim.uid
+            if is_older and not self._kubelet_has(other):
+                self.unprepare(other.uid)
+
+    async def _read_new_allocation(self, claim: NodeClaim) -> list[AllocatedDevice]:
+        """A prepared claim gets other devices if its pod was deleted by force while the node was down."""
+        try:
+            results = await self._read_allocation(claim, RECHECK_SECONDS)
+        except (ApiError, RefusedClaimError):
+            return []
+        return [] if _names_of(results) == {(one.pool, one.device) for one in claim.shares} else results
+
+    async def _read_allocation(self, claim: NodeClaim, seconds: float = PATIENCE_SECONDS) -> list[AllocatedDevice]:
         path = kinds.RESOURCE_CLAIM.path(claim.name, claim.namespace)
-        body = await self._client.request("GET", path, seconds=PATIENCE_SECONDS)
+        body = await self._client.request("GET", path, seconds=seconds)
         stored = msgspec.json.decode(body, type=ResourceClaim)
         if stored.metadata.uid != claim.uid:
             raise RefusedClaimError("the claim has been deleted and made again")

@@ -31,6 +31,8 @@ class NodeClaim(msgspec.Struct, frozen=True):
     name: str
     shares: tuple[ClaimedShare, ...] = ()
     """There are none until it is prepared. Even then, the kubelet needs the driver to let the claim's pod end."""
+    allocated: frozenset[tuple[str, str]] = frozenset()
+    """The pool and name of each device that kube-scheduler chose."""
 
 
 class NodeClaims:
@@ -60,6 +62,9 @@ class NodeClaims:
 
     def restore(self) -> None:
         self._files.restore()
+
+    def remove_if_empty(self) -> None:
+        self._files.remove_if_empty()
 
     def pods_changed(self) -> None:
         if self._find_uses() != self.uses:

@@ -124,9 +124,10 @@ def _lost_holders(inventory: DeviceInventory) -> tuple[LostHolder, ...]:
                 lost.setdefault(pod.uid, LostHolder(**pod._asdict(), device=path, problem=problem, reason=reason))
 
     for name, uses in sorted(inventory.uses.items()):
-        device = inventory.device_for(name)
-        if problem := device.problem if device else "is absent from the node":
+        if problem := inventory.loss_of(name):
             note((use.pod for use in uses), name, problem)
+    for pod, (name, problem) in inventory.waiting.items():
+        note([pod], name, problem)
     for name, pods in sorted(inventory.replugged.items()):
         note(pods, name, "was replugged, so its device node in the container is dead until that restarts", REPLUGGED)
     return tuple(lost[uid] for uid in sorted(lost))

@@ -3,6 +3,7 @@
 import contextlib
 import logging
 import os
+import shutil
 from typing import Generic, TypeVar
 
 import msgspec
@@ -54,6 +55,10 @@ class JsonFiles(Generic[T]):
                 with contextlib.suppress(OSError):  # The state directory reports that it cannot be written.
                     if not os.path.exists(path):
                         _write(path, item)
+
+    def remove_if_empty(self) -> None:
+        for directory in () if self.items else self._directories:
+            shutil.rmtree(directory, ignore_errors=True)
 
     def _paths(self, key: str) -> list[str]:
         return [os.path.join(directory, key + _SUFFIX) for directory in self._directories]

@@ -56,7 +56,8 @@ def save(state_dir: str, node: str, resources: Sequence[Assignment]) -> None:
 
 
 def erase(state_dir: str) -> None:
-    for directory in (*links.TREES, links.MOVED_IDS, CLAIMS, CDI_DEVICES):
+    """The records of claims and CDI devices are not erased, as pods may still hold them."""
+    for directory in (*links.TREES, links.MOVED_IDS):
         shutil.rmtree(os.path.join(state_dir, directory), ignore_errors=True)
     for name in (CONFIG, USB_NAMES):
         for path in (name, f"{name}.new"):

@@ -6,13 +6,15 @@ from types import SimpleNamespace
 from hostfit.agent.dra.naming import pool_name
 from hostfit.agent.dra.prepare import ClaimPreparer
 from hostfit.agent.dra.slices import devices_of
+from hostfit.kube.errors import ApiError
 
 
 class Claims:
     """Plays kube-scheduler, which knows only the slices and the claims, and the kubelet's DRA manager."""
 
     def __init__(self, world):
-        self.world, self.results = world, {}
+        self.world, self.results, self.uids = world, {}, {}
+        self.is_api_down = False
 
     @property
     def preparer(self):
@@ -23,9 +25,11 @@ class Claims:
         return {one.inventory.resource_name: one for one in self.world.served.values()}
 
     async def request(self, _, path, **options):
+        if self.is_api_down:
+            raise ApiError(0, "the API server does not answer")
         name = path.rpartition("/")[2]
         status = {"allocation": {"devices": {"results": [self.results[name]]}}}
-        return json.dumps({"metadata": {"uid": name}, "status": status}).encode()
+        return json.dumps({"metadata": {"uid": self.uids.get(name, name)}, "status": status}).encode()
 
     def free(self, resource="r"):
         served, taken = self.world.served[resource], {one["device"] for one in self.results.values()}
@@ -40,11 +44,11 @@ class Claims:
 
     async def prepare(self, name):
         """Returns the node's files that the claim's container gets."""
-        await self.preparer.prepare(name, "ns", name)
+        await self.preparer.prepare(self.uids.get(name, name), "ns", name)
         return self.files(name)
 
     def files(self, name):
-        (share,) = self.world.parts.claims.get(name).shares
+        (share,) = self.world.parts.claims.get(self.uids.get(name, name)).shares
         spec = self.world.cdi / f"hostfit.io-{share.cdi_device}.json"
         mounts = json.loads(spec.read_text())["devices"][0]["containerEdits"]["mounts"] if spec.exists() else ()
         return [str(self.world.root.joinpath(one["hostPath"]).readlink()) for one in mounts]

@@ -35,7 +35,7 @@ async def test_prepare_can_be_repeated_without_the_api_server_and_unprepare_too(
     world.apply(r=[A])
     claims.allocate("c", *claims.free())
     assert await claims.prepare("c") == [A]
-    claims.request = None
+    claims.is_api_down = True
     if upset == "state removed":
         shutil.rmtree(world.state)
     if upset != "nothing":
@@ -60,6 +60,110 @@ async def test_a_holder_cannot_restart_while_its_device_is_absent_or_another_pod
     assert claims.files("c") == [A]
     world.apply(r=[B], other=[A])
     assert (claims.files("c"), claims.free("other")) == ([], [])
+
+
+@pytest.mark.parametrize("upset", ["resource made again", "state emptied"])
+async def test_a_holder_of_a_directory_gets_its_link_back(world, upset):
+    claims = Claims(world)
+    world.make("/mnt/models/x")
+    world.apply(r=["/mnt/models"])
+    await claims.admit("c", "r")
+    if upset == "state emptied":
+        for one in world.state.iterdir():
+            shutil.rmtree(one) if one.is_dir() else one.unlink()
+        world.served["r"].state_changed()
+    else:
+        world.apply(r=None)
+        world.apply(r=["/mnt/models"])
+    assert claims.files("c") == ["/mnt/models"]
+
+
+@pytest.mark.parametrize("api", ["DRA", "DevicePlugin"])
+async def test_what_a_pod_has_through_cdi_outlasts_an_agent_that_leaves_the_node(world, api):
+    claims, entries = Claims(world), [{"path": A, "mountPropagation": "HostToContainer"}]
+    world.api = api
+    world.apply(r=entries)
+    await claims.admit("holder", "r")
+    specs = {file.name: file.read_text() for file in world.cdi.iterdir()}
+    world.leave()
+    assert list(world.cdi.iterdir()) == []
+    world.api, world.entries = "DevicePlugin", {"r": entries}
+    world.restart_agent()
+    assert {file.name: file.read_text() for file in world.cdi.iterdir()} == specs != {}
+    assert world.admit("second", "r") is None
+
+
+async def test_an_agent_that_leaves_keeps_no_record_of_a_claim_that_has_ended(world):
+    claims = Claims(world)
+    world.apply(r=[A])
+    await claims.admit("c", "r")
+    claims.delete("c")
+    world.leave()
+    assert not {"claims", "cdi-devices"} & {one.name for folder in (world.state, world.run) for one in folder.iterdir()}
+
+
+@pytest.mark.parametrize("is_first_gone", [False, True])
+async def test_a_claim_that_was_allocated_anew_while_the_node_was_down_gets_its_new_device(world, is_first_gone):
+    claims = Claims(world)
+    world.apply(r=[A, B])
+    first, second = claims.free()
+    claims.allocate("c", first)
+    assert await claims.prepare("c") == [A]
+    if is_first_gone:
+        world.remove(A)
+    world.restart_agent(reboot=True)
+    claims.allocate("c", second)
+    assert await claims.prepare("c") == [B]
+    assert len(list(world.cdi.iterdir())) == 1
+    assert await claims.admit("next", "r") == (None if is_first_gone else [A])
+
+
+async def test_a_forgotten_claim_gives_way_to_a_new_one_of_its_name(world):
+    claims = Claims(world)
+    world.apply(r=[A])
+    await claims.admit("c", "r")
+    world.restart_agent(reboot=True)
+    claims.uids["c"] = "second-uid"
+    checkpoint = world.root / "k/dra_manager_state"
+    checkpoint.parent.mkdir()
+    checkpoint.write_text('{"ClaimUID": "c"}')
+    with pytest.raises(UnavailableError, match="still held"):
+        await claims.prepare("c")
+    checkpoint.unlink()
+    assert await claims.prepare("c") == [A]
+
+
+async def test_a_pod_whose_device_goes_before_its_claim_is_prepared_has_lost_it(world):
+    claims = Claims(world)
+    world.apply(r=[A, B])
+    claims.allocate("c", claims.free()[0])
+    world.remove(A)
+    world.scan()
+    with pytest.raises(UnavailableError, match="absent"):
+        await claims.prepare("c")
+
+    def lost():
+        resource = world.served["r"]
+        resource.inventory.waiting = claims.preparer.waiting_pods(resource)
+        return [(one.name, one.problem) for one in world.report("r").lost_holders]
+
+    assert lost() == [("c", "is absent from the node")]
+    world.make(A)
+    world.scan()
+    assert lost() == []
+
+
+@pytest.mark.parametrize("api", ["DRA", "DevicePlugin"])
+async def test_a_glob_past_its_limit_loses_only_the_devices_that_are_gone(world, api):
+    world.api = api
+    world.apply(r=["/dev/st/*"])
+    await Claims(world).admit("holder", "r")
+    world.make(*(f"/dev/st/x{number}" for number in range(1030)))
+    world.scan()
+    assert world.report("r").refused and not world.report("r").lost_holders
+    world.remove(A)
+    world.scan()
+    assert [one.name for one in world.report("r").lost_holders] == ["holder"]
 
 
 async def test_a_claim_that_cannot_be_served_is_told_why_and_still_keeps_the_driver(world):
