@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from hostfit.api.claims import Claim, PersistentVolume, StorageClass
 from hostfit.api.disks import VOLUME_NAME
 from hostfit.api.names import CSI_DRIVER, PROVISIONERS
-from hostfit.core.provisioning.clones import as_clone, was_asked_in_time
+from hostfit.core.provisioning.clones import as_clone, is_older, was_asked_in_time
 from hostfit.core.provisioning.persistent_volume import HOSTNAME_LABEL
 from hostfit.core.provisioning.restores import as_restore
 from hostfit.core.provisioning.snapshot_index import SnapshotIndex
@@ -82,7 +82,7 @@ class ClaimIndex:
             self._at_place.move(name, (), [_place(new.path), new.csi_handle])
             if new.status.phase == "Available":
                 self._available.move(name, (), [new.spec.storage_class_name])
-            if new.node and new.is_to_be_deleted and new.spec.claim_ref:
+            if new.node and new.status.phase == "Released" and new.spec.claim_ref:
                 self._released.move(name, (), [new.spec.claim_ref.key])
             if new.node:
                 charge = VolumeUsage(new.metadata.annotations.disk, bytes_of(new.spec.capacity.storage))
@@ -168,23 +168,30 @@ class ClaimIndex:
             return as_restore(need, claim, snapshot, self.snapshots, self.accounts.disks)
         if need.problem or not (key := source_key(claim)):
             return need
-        return as_clone(need, claim, storage_class, self.claims.get(key), self._source_of(claim, key))
+        return as_clone(need, claim, storage_class, *self._source_of(claim, key))
 
-    def _source_of(self, clone: Claim, key: str) -> PersistentVolume | None:
-        if source := self.claims.get(key):
-            volume = self.volumes.get(source.spec.volume_name)
-            return volume if volume and volume.is_bound_to(source) else None
-        released = (self.volumes[name] for name in self._released.under(key))
-        in_time = (volume for volume in released if was_asked_in_time(clone, volume))
-        return max(in_time, key=lambda volume: volume.status.last_phase_transition_time or "", default=None)
+    def _source_of(self, clone: Claim, key: str) -> tuple[Claim | None, PersistentVolume | None]:
+        """The source as it was when the clone was asked for. A StatefulSet may since have made that claim again."""
+        source = self.claims.get(key)
+        if not (source and is_older(source, clone)):
+            released = (self.volumes[name] for name in self._released.under(key))
+            if in_time := [volume for volume in released if was_asked_in_time(clone, volume)]:
+                return None, min(in_time, key=lambda volume: volume.status.last_phase_transition_time or "")
+        volume = self.volumes.get(source.spec.volume_name) if source else None
+        return source, volume if source and volume and volume.is_bound_to(source) else None
 
     def clone_waiting_for(self, volume: PersistentVolume) -> Claim | None:
-        """A claim that is to be a clone of this volume, and has no PersistentVolume yet."""
+        """A claim that is to be a clone of this volume, and has no PersistentVolume yet.
+
+        Its class need not exist, since one is deleted and made again to change it.
+        """
         key = volume.spec.claim_ref.key if volume.spec.claim_ref else ""
-        for clone in filter(self.lacks_volume, (self.claims[name] for name in self._clones.under(key))):
+        for clone in (self.claims[name] for name in self._clones.under(key)):
+            if not clone.is_pending or clone.volume in self.volumes:
+                continue
             order = self.accounts.disks(volume.node).creations.get(clone.volume)
             is_ordered = order and order.source and order.source.volume == volume.metadata.name
-            if is_ordered or self._source_of(clone, key) is volume:
+            if is_ordered or self._source_of(clone, key)[1] is volume:
                 return clone
         return None
 

@@ -15,6 +15,11 @@ def was_asked_in_time(clone: Claim, released: PersistentVolume) -> bool:
     return bool(asked and gone and asked <= gone)
 
 
+def is_older(source: Claim, clone: Claim) -> bool:
+    made, asked = source.metadata.creation_timestamp, clone.metadata.creation_timestamp
+    return bool(made and asked and made < asked)
+
+
 def as_clone(
     need: DiskRequest, claim: Claim, storage_class: StorageClass, source: Claim | None, volume: PersistentVolume | None
 ) -> DiskRequest:

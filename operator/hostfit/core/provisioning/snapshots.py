@@ -31,6 +31,8 @@ class ContentStep(NamedTuple):
     """Why it is not ready, or not deleted."""
     has_failed: bool = False
     """The problem is a new failure, even if it reads as the last one did."""
+    withdraws: VolumeOrder | None = None
+    """An order to take back, although the node has not answered it."""
 
 
 def is_snapshots_order(order: VolumeOrder) -> bool:
@@ -60,7 +62,9 @@ def snapshot_steps(node: str, index: ClaimIndex, now: int) -> tuple[list[Content
                     continue
                 slots, taken[handle.disk] = slots - 1, taken[handle.disk] + step.order.size
             steps.append(step)
-    wanted = {name: kept for name, one in own.items() if (kept := _without_content(one, disks, now))}
+    withdrawn = {step.withdraws.volume for step in steps if step.withdraws}
+    left = (one for name, one in own.items() if name not in withdrawn)
+    wanted = {one.volume: kept for one in left if (kept := _without_content(one, disks, now))}
     wanted |= {step.order.volume: step.order for step in steps if step.order}
     return steps, [*(order for order in disks.orders if not is_snapshots_order(order)), *wanted.values()]
 
@@ -156,12 +160,21 @@ def _deletion(
     disks = index.accounts.disks(handle.node)
     if BOUND_FINALIZER not in content.metadata.finalizers:
         return ContentStep(content)
-    # Nobody has learned the handle of a snapshot that is not taken yet, so that is not worth retaining.
-    if content.spec.deletion_policy != "Delete" and (content.is_taken or not disks.is_current):
+    deletion = order if order and order.action is Action.DELETE and order.disk == handle.disk else None
+    error = disks.results.get(deletion.id) if deletion else None
+    if deletion and deletion.id in disks.results and not error:
         return _released(content)
-    if order and order.action is Action.DELETE and order.disk == handle.disk:
-        is_done = order.id in disks.results and not disks.results[order.id]
-        return _released(content) if is_done else ContentStep(content, order, problem=disks.results.get(order.id))
+    is_retained = content.spec.deletion_policy != "Delete"
+    if is_retained and content.is_taken:
+        # The order goes first. Once the content is gone, nothing shows that it was retained.
+        return ContentStep(content, withdraws=deletion) if deletion else _released(content)
+    # Nobody has learned the handle of a snapshot that is not taken yet, so that is not worth retaining.
+    if is_retained and (error or not disks.is_current):
+        return _released(content)
+    if not (content.is_taken or order) and disks.is_current and all(one.id != handle.disk for one in disks.spaces):
+        return _released(content)  # Nothing was made, and its disk is not there to confirm that.
+    if deletion:
+        return ContentStep(content, deletion, problem=error)
     for other in index.snapshots.naming(str(handle)):
         if not other.is_to_be_deleted:
             return ContentStep(content, problem=f"the VolumeSnapshotContent {other.metadata.name} names it too")

@@ -255,3 +255,36 @@ async def crash_at_random(api, seed):
 
 async def test_no_crash_leaks_doubles_or_loses_a_snapshot(network):
     assert sum([await crash_at_random(network.add(ApiServer()), seed) for seed in range(60)]) > 60
+
+
+async def test_retain_takes_back_a_deletion_that_the_node_has_not_seen(api, cluster):
+    cluster.take("one")
+    await cluster.settle()
+    cluster.delete("one")
+    await asyncio.sleep(30)
+    api.patch(kinds.SNAPSHOT_CONTENT, "one", {"spec": {"deletionPolicy": "Retain"}})
+    await asyncio.sleep(30)
+    await cluster.settle()
+    assert (len(cluster.snapshots()), api.all(kinds.SNAPSHOT_CONTENT)) == (1, [])
+
+
+@pytest.mark.parametrize("was_ordered", [False, True])
+async def test_a_snapshot_that_was_never_taken_can_go_without_its_disk(api, cluster, was_ordered):
+    def lose_disk():
+        cluster.disks.disks, cluster.disks.volumes = "y", {}
+        cluster.disks.carry_out = lambda order: cluster.disks.results.update({order["id"]: "the disk x is gone"})
+
+    if not was_ordered:
+        lose_disk()
+        await cluster.settle()
+    cluster.take("nightly")
+    await asyncio.sleep(2)
+    cluster.delete("nightly")
+    await asyncio.sleep(2)
+    lose_disk()
+    await cluster.settle()
+    if was_ordered:
+        assert "the disk x is gone" in cluster.events()
+        api.patch(kinds.SNAPSHOT_CONTENT, "nightly", {"spec": {"deletionPolicy": "Retain"}})
+        await cluster.settle()
+    assert (api.all(kinds.SNAPSHOT_CONTENT), cluster.orders("m")) == ([], [])
