@@ -108,6 +108,23 @@ def test_on_btrfs_a_volume_is_rewritten_on_a_full_disk_and_cloned_while_it_is_mo
     assert out(node, "cat /mnt/clone/f /mnt/snapshot/f").split() == ["kept", "kept"]
 
 
+def test_a_directory_with_a_subvolume_is_refused_and_not_cloned_in_part(kit, node):
+    mount_btrfs(kit, NODE, "/mnt/a")
+    disks, (disk,), source = with_volume(node, "Directory", "/mnt/a")
+    node.sh(f"cd {source['path']}; mkdir data; btrfs subvolume create data/inner; echo kept > data/inner/f")
+    assert "a mount or a subvolume at 'data/inner'" in disks.do(clone_order(2, disk, source))["errors"][0]
+
+
+def test_a_disks_pod_that_has_just_started_keeps_room_for_shared_blocks(kit, node):
+    mount_xfs(kit, NODE, "/mnt/a", "400M")
+    disks, _, source = with_volume(node, "File", "/mnt/a", size=64 * MI)
+    node.sh(f"dd if=/dev/urandom of={FIRST} bs=1M count=64 conv=fsync; fallocate -l 60M /mnt/a/foreign")
+    before = disks.do()["disks"][0]["free"]
+    assert disks.do(snapshot_order(2, source))["errors"] == [None]
+    # The figure is rounded down by up to 6%.
+    assert disks.do()["disks"][0]["free"] <= before * 1.07 - 64 * MI
+
+
 def test_a_clone_is_never_larger_than_it_was_ordered(kit, node):
     mount_xfs(kit, NODE, "/mnt/a")
     disks, (disk,), source = with_volume(node, "File", "/mnt/a")

@@ -3,6 +3,7 @@
 import contextlib
 import fcntl
 import os
+import stat
 from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
@@ -40,9 +41,13 @@ class _Tree(NamedTuple):
 def _survey(path: str) -> _Tree:
     fingerprint = size = 0
     try:
-        for _, directories, files, dir_fd in os.fwalk(path):
+        device = os.lstat(path).st_dev
+        for parent, directories, files, dir_fd in os.fwalk(path):
             for name in (".", *files, *directories):
                 status = os.lstat(name, dir_fd=dir_fd)
+                if stat.S_ISDIR(status.st_mode) and status.st_dev != device:
+                    inner = os.path.relpath(os.path.join(parent, name), path)
+                    raise HostfitError(f"its source has a mount or a subvolume at {inner!r}, which a copy would lack")
                 fingerprint += hash((status.st_ino, status.st_ctime_ns, status.st_size))
                 size += status.st_blocks * 512 // max(status.st_nlink, 1)
     except FileNotFoundError:

@@ -4,7 +4,7 @@ A place that leaves its pool is still observed while it has volumes, so that the
 """
 
 import asyncio
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Set
 from dataclasses import replace
 from functools import partial
 from typing import TypeVar
@@ -24,6 +24,7 @@ T = TypeVar("T")
 
 Place = tuple[StoragePool, str]
 """A pool, and one of its paths or volume groups."""
+Scanned = tuple[PoolType, str, str | None]
 
 
 class DiskInventory:
@@ -44,13 +45,17 @@ class DiskInventory:
         self._places: dict[Place, DiskPoller[Observation]] = {}
         self._removed: dict[Place, str | None] = {}
         """The places that no pool lists any more, each with the ID that its disk had."""
+        self._in_use: dict[Scanned, str | None] = {}
+        """Where volumes were last seen, and on which disk. That disk may be unmounted before its path is removed."""
+        self._deleting_on: Set[str] = frozenset()
 
     def resume(self, disks: Iterable[Disk]) -> None:
         """Takes the disks on which an earlier process has reported volumes. Call `assign` next."""
         self._removed |= {(_pool_of(disk), disk.path): disk.id for disk in disks}
 
-    def assign(self, pools: tuple[StoragePool, ...]) -> None:
-        self.pools = pools
+    def assign(self, pools: tuple[StoragePool, ...], deleting_on: Set[str] = frozenset()) -> None:
+        """`deleting_on` are the disks with an order to delete a volume, which a later process may have to repeat."""
+        self.pools, self._deleting_on = pools, deleting_on
         globs = [path for pool in pools for path in pool.paths or () if is_glob(path)]
         self._sync_pollers(self._globs, globs, lambda glob, root: expand(root, glob), self._follow_globs)
         self._follow_globs()
@@ -64,6 +69,15 @@ class DiskInventory:
                 observation = replace(observation, problem=poller.problem, reason=None, readable=False)
             found.append(replace(observation, is_removed=True) if place in self._removed else observation)
         return _with_cordons(found, self._node)
+
+    def worth_showing(self) -> list[Observation]:
+        """Leaves out each removed place that is not in use now, or whose volumes an earlier place shows."""
+        shown: list[Observation] = []
+        for one in self.findings():
+            is_new = not one.is_removed or all((one.place or one.id) != (o.place or o.id) for o in shown)
+            if is_new and (not one.is_removed or self._is_in_use(one)):
+                shown.append(one)
+        return shown
 
     async def refresh(self, stores: set[str | None]) -> None:
         """Scans each path that leads to these stores again, and waits for the results."""
@@ -97,8 +111,8 @@ class DiskInventory:
 
     def _follow_globs(self) -> None:
         places = [place for place, problem in self._listed() if not problem]
-        left = {place: poller.value for place, poller in self._places.items() if place not in self._removed}
-        self._removed |= {place: found.id for place, found in left.items() if found and found.volumes}
+        left = {place: _what_is_scanned(place) for place in self._places if place not in self._removed}
+        self._removed |= {place: self._in_use[scanned] for place, scanned in left.items() if scanned in self._in_use}
         listed = set(map(_what_is_scanned, places))
         self._removed = {
             place: disk for place, disk in self._removed.items() if self.pools and _what_is_scanned(place) not in listed
@@ -106,15 +120,23 @@ class DiskInventory:
         self._sync_pollers(self._places, [*places, *self._removed], self._scan, self._changed)
         self._changed()
 
-    def _drop_emptied(self) -> None:
-        """A filesystem with another ID may be just a mount point, whose disk comes back."""
-        for place, disk in list(self._removed.items()):
-            poller = self._places.get(place)
-            if not (poller and (found := poller.value) and found.readable) or found.volumes or poller.problem:
-                continue
-            if found.id == disk or found.pool.type is PoolType.DEVICE:
-                del self._removed[place]
-                self._places.pop(place).close()
+    def _is_in_use(self, found: Observation) -> bool:
+        return bool(found.volumes) or found.id in self._deleting_on
+
+    def _follow_volumes(self) -> None:
+        """Notes the places that are in use, and drops the removed ones that no longer are."""
+        for place, poller in list(self._places.items()):
+            found, scanned = poller.value, _what_is_scanned(place)
+            if found and self._is_in_use(found):
+                self._in_use[scanned] = found.id
+            elif found and found.readable and not poller.problem:
+                # A filesystem with another ID may be just a mount point, whose disk comes back.
+                disk = self._removed.get(place, self._in_use.get(scanned))
+                if found.id == disk or found.pool.type is PoolType.DEVICE:
+                    self._in_use.pop(scanned, None)
+                    if place in self._removed:
+                        del self._removed[place]
+                        self._places.pop(place).close()
 
     def _scan(self, place: Place, root: HostRoot) -> Observation:
         return self.backends[place[0].type].look(root, *place)
@@ -134,7 +156,7 @@ class DiskInventory:
                 held[key] = DiskPoller(self._watcher, self._host_root, partial(look, key), on_change)
 
     def _changed(self) -> None:
-        self._drop_emptied()
+        self._follow_volumes()
         if all(one.has_looked for group in (self._globs, self._places) for one in group.values()):
             self.complete.set()
             self._on_change()
@@ -142,7 +164,7 @@ class DiskInventory:
             self.complete.clear()
 
 
-def _what_is_scanned(place: Place) -> tuple[PoolType, str, str | None]:
+def _what_is_scanned(place: Place) -> Scanned:
     """Places for which this is equal show the same volumes."""
     pool, path = place
     return pool.type if pool.type in (PoolType.LVM, PoolType.DEVICE) else PoolType.DIRECTORY, path, pool.thin_pool
@@ -168,12 +190,3 @@ def _with_cordons(found: list[Observation], node: str | None) -> list[Observatio
     ]
     places = {one.place or one.id for one in named} - {None}
     return [replace(one, is_cordoned=True) if (one.place or one.id) in places else one for one in found]
-
-
-def worth_showing(found: list[Observation]) -> list[Observation]:
-    """Leaves out each removed place that has no volume now, or whose volumes an earlier place shows."""
-    shown: list[Observation] = []
-    for one in found:
-        if not one.is_removed or (one.volumes and all((one.place or one.id) != (o.place or o.id) for o in shown)):
-            shown.append(one)
-    return shown

@@ -4,7 +4,7 @@ import asyncio
 import logging
 from collections.abc import Callable, Iterable
 
-from hostfit.api.disks import LINKS, SOURCE_IN_USE, OrderResult, Storage, Volume, VolumeOrder
+from hostfit.api.disks import LINKS, REMOVED, SOURCE_IN_USE, Action, OrderResult, Storage, Volume, VolumeOrder
 from hostfit.api.pools import PoolType, StoragePool, pools_digest
 from hostfit.disks.backends.device import DeviceBackend
 from hostfit.disks.backends.directory import DirectoryBackend
@@ -12,7 +12,7 @@ from hostfit.disks.backends.lvm import LvmBackend
 from hostfit.disks.capacity import disks_of, volumes_of
 from hostfit.disks.device_conflicts import DeviceConflicts
 from hostfit.disks.executor import OrderExecutor
-from hostfit.disks.inventory import DiskInventory, worth_showing
+from hostfit.disks.inventory import DiskInventory
 from hostfit.disks.observation import Backend
 from hostfit.disks.poller import DiskPoller
 from hostfit.disks.usage import UsageMeter
@@ -62,7 +62,7 @@ class DiskManager:
     def resume(self, storage: Storage) -> None:
         """Takes what only an earlier process's report knows. Call it before the first `assign`."""
         in_use = {volume.disk for volume in storage.volumes}
-        self._inventory.resume(disk for disk in storage.disks if disk.id in in_use)
+        self._inventory.resume(disk for disk in storage.disks if disk.id in in_use or disk.reason == REMOVED)
         self._meter.resume(storage)
 
     def expect_agent(self, has_resources: bool) -> None:
@@ -74,14 +74,15 @@ class DiskManager:
     def assign(
         self, pools: tuple[StoragePool, ...], orders: Iterable[VolumeOrder], reported: Iterable[OrderResult] = ()
     ) -> None:
+        orders = list(orders)
         self._executor.assign(orders, reported)
-        self._inventory.assign(pools)
+        self._inventory.assign(pools, {one.disk for one in orders if one.action in (Action.UNDO, Action.DELETE)})
 
     def report(self, pod_uid: str) -> Storage | None:
         """Returns None until every disk has been scanned once."""
         if not self._inventory.complete.is_set():
             return None
-        observations, meter = worth_showing(self._inventory.findings()), self._meter
+        observations, meter = self._inventory.worth_showing(), self._meter
         return Storage(
             pod_uid=pod_uid,
             pools_digest=pools_digest(self._inventory.pools),

@@ -56,9 +56,34 @@ async def test_a_removed_path_is_listed_until_its_last_volume_is_deleted(node, t
         successor.keeper.resume(report)
         successor.pools = node.pools
         assert (await successor.do(clone_order(2, node.disks[1], node.source))).results[0].error is None
-        report = await successor.do(order("Delete", 1, node.disks[0], path=node.source["path"]))
+        await successor.do(order("Delete", 1, node.disks[0], path=node.source["path"]))
+        report = await successor.do()
     assert ([disk.path for disk in report.disks], [one.name for one in report.volumes]) == (["/new"], [name(2)])
     assert (tmp_path / "new" / name(2) / "volume/file").read_text() == "data" and not list((tmp_path / "old").iterdir())
+
+
+@pytest.mark.parametrize("has_reported", [False, True])
+async def test_the_last_deletion_on_a_removed_path_can_be_repeated_after_a_kill(node, tmp_path, has_reported):
+    node.pools = two_disks()[1:]
+    node.give()
+    before = await node.until(lambda report: report.disks[-1].reason == "Removed")
+    deletion = order("Delete", 1, node.disks[0], path=node.source["path"])
+    after = await node.do(deletion)
+    async with driving(tmp_path, tmp_path / "state", node="n") as successor:
+        successor.keeper.resume(after if has_reported else before)
+        successor.pools = node.pools
+        assert (await successor.do(deletion)).results[0].error is None
+
+
+async def test_a_path_that_is_removed_while_its_disk_is_away_is_listed_when_that_returns(node, tmp_path):
+    node.give()
+    (tmp_path / "old").rename(tmp_path / "away")
+    await node.until(lambda report: not report.volumes)
+    node.pools = two_disks()[1:]
+    assert [disk.path for disk in (await node.do()).disks] == ["/new"]
+    (tmp_path / "away").rename(tmp_path / "old")
+    report = await node.until(lambda report: report.volumes)
+    assert (report.disks[-1].reason, report.volumes[0].name) == ("Removed", name(1))
 
 
 async def test_a_source_that_changes_during_the_copy_is_copied_again(node, tmp_path, monkeypatch):

@@ -175,8 +175,12 @@ class DirectoryBackend:
         images: dict[str, os.stat_result | None],
     ) -> int:
         """Returns how many bytes the volumes have claimed and are known not to have taken yet."""
-        total, written, shared = 0, self._written.get(disk, {}), self._shared.get(disk, {})
+        total, written, shared = 0, self._written.get(disk, {}), self._shared.setdefault(disk, {})
         for name, image in images.items():
+            if records[name].clone and not records[name].cloning and name not in shared:
+                # After a start, its blocks would be offered until the first measurement.
+                with contextlib.suppress(OSError, HostfitError), open_image(dir_fd, name) as file:
+                    shared[name] = shared_bytes(file)
             missing = max(records[name].size - image.st_size, 0) + unallocated(image) if image else records[name].size
             total += missing + shared.get(name, 0)
         directories = _without_mounts(local, [name for name in records if name not in images])
