@@ -37,7 +37,7 @@ class _Watch:
 
 @dataclass
 class _Copied:
-    counts: dict[str, int] = field(default_factory=dict)
+    events: dict[str, RemoteEvent] = field(default_factory=dict)
     budget: WriteBudget = field(default_factory=WriteBudget)
 
 
@@ -61,14 +61,14 @@ class EventMirror:
         watch.pods.add(key)
         copied = self._copied.setdefault(key, _Copied())
         current = events.merged(watch.by_pod.get(name, ()), annotation(pod, names.REMOTE_UID), now)
-        copied.counts = {name: copied.counts[name] for name in copied.counts.keys() & {one.identity for one in current}}
-        if (event := events.next_to_copy(current, copied.counts)) is None:
+        copied.events = {name: copied.events[name] for name in copied.events.keys() & {one.identity for one in current}}
+        if (event := events.next_to_copy(current, copied.events)) is None:
             return
         if wait := copied.budget.wait(now):
             self.queue.add_after(key, wait)
             return
         has_written = await self._copy(event, pod)
-        copied.counts[event.identity] = event.count
+        copied.events[event.identity] = event
         self.queue.add(key)
         if has_written:
             copied.budget.spend(now)
@@ -81,8 +81,8 @@ class EventMirror:
         try:
             if (body := await home.get(kinds.EVENT, name, namespace)) is None:
                 await home.create(kinds.EVENT, manifest)
-            elif msgspec.json.decode(body).get("count", 0) < event.count:
-                await home.patch(kinds.EVENT, name, events.recurrence(event, self._link.name), namespace)
+            elif patch := events.update_of(msgspec.json.decode(body), event, self._link.name):
+                await home.patch(kinds.EVENT, name, patch, namespace)
             else:
                 return False
         except ApiError as error:

@@ -2,6 +2,7 @@
 
 import time
 from dataclasses import dataclass
+from http import HTTPStatus
 
 from hostfit.api import kinds
 from hostfit.api.base import Json
@@ -9,12 +10,14 @@ from hostfit.api.text import printable
 from hostfit.core.remote.edits import PodEdit, edits_of
 from hostfit.core.remote.naming import fingerprint
 from hostfit.core.remote.pods import key_of, reference
+from hostfit.kube.client import NOT_LEADING
 from hostfit.kube.errors import ApiError
 from hostfit.kube.events import record_event
 from hostfit.multicluster.link import TargetLink
 from hostfit.multicluster.session import Session
 
 RETRY_SECONDS = 30
+_NO_REFUSAL = (0, HTTPStatus.NOT_FOUND, HTTPStatus.TOO_MANY_REQUESTS, NOT_LEADING)
 
 
 @dataclass
@@ -35,7 +38,7 @@ class PodEdits:
         self._attempts.pop(key, None)
 
     async def follow(self, session: Session, pod: Json, remote_pod: Json) -> float | None:
-        """Returns the seconds after which to look again, if a patch may not have worked."""
+        """Returns the seconds after which to look again, if a patch or an Event may not have worked."""
         retries = []
         for edit in edits_of(pod, remote_pod, session.source):
             attempts, value = self._attempts.setdefault(key_of(remote_pod), {}), fingerprint(edit.value)
@@ -48,7 +51,7 @@ class PodEdits:
                 attempt.retry_at = time.monotonic() + RETRY_SECONDS
             if attempt.obstacle and not attempt.has_event:
                 attempt.has_event = await self._report(pod, edit.subject, attempt)
-            retries += [attempt.retry_at] if edit.patch else []
+            retries += [attempt.retry_at] if edit.patch or not attempt.has_event else []
         return min(retries) - time.monotonic() if retries else None
 
     async def _report(self, pod: Json, subject: str, attempt: _Attempt) -> bool:
@@ -64,8 +67,8 @@ async def _apply(session: Session, remote_pod: Json, edit: PodEdit) -> str | Non
         if edit.patch:
             session.guests[namespace].remember(await session.client.patch(kinds.POD, name, edit.patch, namespace))
     except ApiError as error:
-        # A webhook that is down gives 500, and must not hold back the other edits either.
-        if error.status not in (400, 403, 413, 422, 500):
+        # A webhook may refuse with any status, and must not hold back the other edits.
+        if error.status in _NO_REFUSAL:
             raise
         return printable(error.message)
     return None

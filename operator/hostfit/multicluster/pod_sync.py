@@ -21,7 +21,7 @@ from hostfit.kube.events import record_event
 from hostfit.kube.queue import WorkQueue
 from hostfit.kube.status import timestamp
 from hostfit.multicluster.link import TargetLink
-from hostfit.multicluster.pod_edits import PodEdits
+from hostfit.multicluster.pod_edits import RETRY_SECONDS, PodEdits
 from hostfit.multicluster.session import Session
 
 
@@ -29,6 +29,7 @@ class PodSync:
     def __init__(self, link: TargetLink) -> None:
         self._link = link
         self._edits = PodEdits(link)
+        self._unreported_accounts: set[str] = set()
         self.queue = WorkQueue(f"pod in {link.name}", self._reconcile, workers=None)
         link.on_pair.append(self.queue.add)
 
@@ -38,6 +39,7 @@ class PodSync:
             pod, session = link.pods.get(key), link.session
             if pod is None:
                 self._edits.forget(key)
+                self._unreported_accounts.discard(key)
                 if session and (remote_pod := session.guest(key)):
                     await self._delete_if_orphaned(session, key, remote_pod)
             elif link.node_problem:
@@ -105,12 +107,14 @@ class PodSync:
             await self._end(pod, self._failure())
         elif (patch := release(remote_pod)) and not must_stop:
             await session.copies.make(key)
-            await self._report_account(pod, remote_pod)
+            await self._report_account(key, pod, remote_pod)
             await self._follow_edits(session, key, pod, remote_pod)
             await session.client.patch(
                 kinds.POD, remote_pod["metadata"]["name"], patch, remote_pod["metadata"]["namespace"]
             )
         else:
+            if key in self._unreported_accounts:
+                await self._report_account(key, pod, remote_pod)
             failure = self._failure() if is_deleting(remote_pod) and not is_deleting(pod) else None
             await self._write_status(pod, mirror.ended_by(pod, remote_pod, failure, timestamp(), with_ips=with_ips))
             if not (must_stop or is_finished(remote_pod) or is_deleting(remote_pod)):
@@ -120,14 +124,18 @@ class PodSync:
         if (seconds_left := await self._edits.follow(session, pod, remote_pod)) is not None:
             self.queue.add_after(key, seconds_left)
 
-    async def _report_account(self, pod: Json, remote_pod: Json) -> None:
+    async def _report_account(self, key: str, pod: Json, remote_pod: Json) -> None:
         link = self._link
+        self._unreported_accounts.discard(key)
         if account := unmapped_account(link.spec, pod, remote_pod):
             message = (
                 f"the pod runs in {link.name} as the ServiceAccount default,"
                 f" since that ClusterTarget's serviceAccounts does not list {account}"
             )
-            await record_event(link.home, reference(pod), "ServiceAccountNotMapped", message, warning=True, once="")
+            about = reference(pod)
+            if not await record_event(link.home, about, "ServiceAccountNotMapped", message, warning=True, once=""):
+                self._unreported_accounts.add(key)
+                self.queue.add_after(key, RETRY_SECONDS)
 
     async def _create_remote_pod(self, session: Session, pod: Json, remote_pod: Json | None) -> None:
         """For a target without hostfit, where the remote pod is created only after the local pod is bound."""

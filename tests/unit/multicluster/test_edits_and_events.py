@@ -6,7 +6,7 @@ from functools import partial
 import pytest
 
 from hostfit.api import kinds
-from hostfit.core.remote.events import BURST, REFILL_SECONDS
+from hostfit.core.remote.events import BURST, MAX_AGE_SECONDS, REFILL_SECONDS
 from hostfit.multicluster.event_mirror import WRITES_PER_SECOND
 from tests.fakes.api_server import Fault
 from tests.fakes.store import key_of, timestamp
@@ -175,3 +175,33 @@ async def test_an_account_is_mapped_or_reported(home, east):
     assert accounts == {"job": None, "runner": "guest", "other": None}
     ((message, _),) = events(home, "ServiceAccountNotMapped")
     assert message.endswith("does not list other")
+
+
+async def test_an_event_follows_after_its_count_has_started_again(home, east):
+    happen(east, "a", "probe failed", count=1800, lastTimestamp=timestamp())
+    await asyncio.sleep(MAX_AGE_SECONDS + 60)
+    happen(east, "b", "probe failed", count=1, lastTimestamp=(again := timestamp()))
+    await asyncio.sleep(1)
+    (here,) = (one for one in home.api.all(kinds.EVENT) if one["reason"] == "Unhealthy")
+    assert (here["count"], here["lastTimestamp"]) == (1800, again)
+
+
+async def test_warnings_that_cannot_be_written_at_first_come_later(home, east):
+    refusal = home.api.inject(Fault(status=429), verb="create", kind=kinds.EVENT)
+    home.create_pod("two", cpus="0", serviceAccountName="other")
+    home.api.patch(kinds.POD, "default/job", {"spec": {"ephemeralContainers": [{"name": "debug", "image": "x"}]}})
+    await asyncio.sleep(15)
+    assert home.pod("two")["status"]["phase"] == "Running"
+    refusal.times = 0
+    await asyncio.sleep(31)
+    assert len(events(home, "ServiceAccountNotMapped")) == len(events(home, "EditNotFollowed")) == 1
+
+
+@pytest.mark.parametrize("status", [401, 406, 409, 500, 503])
+async def test_an_edit_may_be_refused_with_any_status(home, east, status):
+    east.api.inject(Fault(status=status), verb="patch", kind=kinds.POD, content_type="application/merge-patch+json")
+    containers = [home.pod()["spec"]["containers"][0] | {"image": "app:2"}]
+    edit = {"metadata": {"annotations": {"a": "1"}}, "spec": {"containers": containers}}
+    home.api.patch(kinds.POD, "default/job", edit)
+    await asyncio.sleep(5)
+    assert (len(events(home, "EditNotFollowed")), east.pods[0]["spec"]["containers"][0]["image"]) == (1, "app:2")

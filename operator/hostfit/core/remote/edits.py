@@ -108,8 +108,11 @@ def _image_edits(pod: Json, remote_pod: Json) -> Iterator[PodEdit]:
 
 
 def _other_edits(pod: Json, remote_pod: Json) -> Iterator[PodEdit]:
-    sent = _record(remote_pod, _SENT_SPEC)
-    for field, now in _spec_prints(pod).items():
+    sent, prints = _record(remote_pod, _SENT_SPEC), _spec_prints(pod)
+    if not sent:
+        # The first release sent the pod. Its later edits show only against a record.
+        yield PodEdit("the spec", prints, _patch(remote_pod, annotations={_SENT_SPEC: _encoded(prints)}))
+    for field, now in prints.items():
         if sent.get(field, now) != now:
             yield PodEdit(f"the {field}", now, None, "a remote pod keeps those that it started with")
     for container in pod["spec"].get("ephemeralContainers", ()):

@@ -82,10 +82,23 @@ def merged(events: Iterable[RemoteEvent], pod_uid: str, now: float) -> list[Remo
     return sorted(found.values(), key=lambda event: event.last)
 
 
-def next_to_copy(events: list[RemoteEvent], copied: dict[str, int]) -> RemoteEvent | None:
-    """`copied` has the count of each copy. A new Event goes before a higher count, which may rise for ever."""
-    behind = [event for event in events if event.count > copied.get(event.identity, 0)]
+def next_to_copy(events: list[RemoteEvent], copied: dict[str, RemoteEvent]) -> RemoteEvent | None:
+    """`copied` has each Event as it was last copied. A new one goes before a repeat, as those may come for ever."""
+    behind = [one for one in events if not (old := copied.get(one.identity)) or _is_later(one, old.count, old.last)]
     return min(behind, key=lambda event: event.identity in copied, default=None)
+
+
+def _is_later(event: RemoteEvent, count: int, last: float) -> bool:
+    """The count alone does not tell, since it falls when a kubelet restarts or an Event expires."""
+    return event.count > count or int(event.last) > last
+
+
+def update_of(copy: Json, event: RemoteEvent, target: str) -> Json | None:
+    """The patch that brings the Event's copy up to date, if it needs one. Its count never falls."""
+    count, last = copy.get("count", 0), copy.get("lastTimestamp")
+    if not _is_later(event, count, datetime.fromisoformat(last).timestamp() if last else 0):
+        return None
+    return _recurrence(replace(event, count=max(count, event.count)), target)
 
 
 def local_event(event: RemoteEvent, pod: Json, target: str) -> Json:
@@ -101,11 +114,11 @@ def local_event(event: RemoteEvent, pod: Json, target: str) -> Json:
         reason=event.reason,
         source={"component": event.component, "host": pod["spec"]["nodeName"]},
         firstTimestamp=_timestamp(event.first),
-        **recurrence(event, target),
+        **_recurrence(event, target),
     )
 
 
-def recurrence(event: RemoteEvent, target: str) -> Json:
+def _recurrence(event: RemoteEvent, target: str) -> Json:
     """The fields that change when the Event happens again."""
     message = f"[{target}] {event.message}"[:MAX_MESSAGE]
     return {"message": message, "count": event.count, "lastTimestamp": _timestamp(event.last)}

@@ -1,5 +1,6 @@
 """Answers a request to a virtual node, by relaying it to the remote pod's API server."""
 
+import asyncio
 import logging
 from collections.abc import Mapping
 from http import HTTPStatus
@@ -25,6 +26,7 @@ log = logging.getLogger(__name__)
 
 MAX_STREAMS = 100
 """One whose reader has stalled takes about 2 MiB."""
+LINGER_SECONDS = 2
 _FLAGS = {"exec": "--exec", "attach": "--exec", "portforward": "--port-forward"}
 
 
@@ -45,6 +47,9 @@ class KubeletRoutes:
             response = web.Response(status=HTTPStatus.BAD_GATEWAY, text=printable(error.message))
         # Each request then has its own handshake, so that a change of the client CA takes effect.
         response.force_close()
+        if isinstance(response, web.Response) and request.transport:
+            # A caller that does not hang up would keep its place for as long as a stream's slow reader may.
+            asyncio.get_running_loop().call_later(LINGER_SECONDS, request.transport.abort)
         return response
 
     async def _answer(self, request: web.BaseRequest) -> web.StreamResponse:

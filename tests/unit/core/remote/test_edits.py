@@ -107,5 +107,6 @@ def test_a_pod_without_records_is_not_restarted_and_follows_from_then_on(record,
     assert obstacles(pod(), remote_pod) == reported
     adopted = followed(pod(annotations={"a": "1"}), remote_pod)
     assert adopted["spec"] == remote_pod["spec"]
+    assert obstacles(pod(tolerations=[{"key": "gpu", "operator": "Exists"}]), adopted) == ["the tolerations"]
     after = followed(pod(images=("setup:1", "app:2")), adopted)
     assert after["spec"]["containers"][0]["image"] == "app:2" and "a" not in after["metadata"]["annotations"]
