@@ -59,6 +59,23 @@ def test_a_restricted_pod_owns_its_device_and_sees_later_mounts(lab, kit, api):
     assert kit.exec("user", OWNERS) == f"{owners}/dev/cards/1 1000:2000 660\n"
 
 
+@pytest.mark.extra
+@pytest.mark.parametrize("api", APIS)
+def test_a_holder_restarts_after_the_last_resource_was_deleted_and_made_again(lab, kit, api):
+    kit.scratch(NODE, "/mnt/media").sh("mkdir /mnt/media; echo kept > /mnt/media/file")
+    media = device("media", {"path": "/mnt/media", "mountPropagation": "HostToContainer"}, node=NODE, api=api)
+    kit.ready(media)
+    kit.start(holder(kit, api, "user", "media", UNTIL_STOPPED, restartPolicy="Always"))
+    lab.delete("tp", "baseline")
+    lab.delete("hpd", "media")
+    wait_for("its links to go", lambda: not lab.node(NODE).sh("ls /var/lib/hostfit/links", check=False).stdout)
+    # A claim keeps its node's agent.
+    kit.wait_pods("agent", int(api == "DRA"))
+    kit.ready(media)
+    restart_container(kit, "user")
+    assert kit.exec("user", "cat /mnt/media/file") == "kept\n"
+
+
 @pytest.mark.made_up_hardware
 def test_a_runtime_without_cdi_is_noticed_and_the_status_gives_the_remedy(lab, kit):
     node = lab.node(NODE)

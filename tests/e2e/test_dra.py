@@ -196,6 +196,23 @@ def test_claims_survive_restarts_of_the_agent_and_the_kubelet_and_a_reboot(lab, 
 
 
 @needs_dra
+@pytest.mark.extra
+@pytest.mark.made_up_hardware
+def test_a_pod_whose_device_goes_before_it_starts_has_lost_it(lab, kit, node):
+    kit.ready(device("radios", A, node=NODE, api="DRA"))
+    kit.later(node.start_kubelet)
+    node.stop_kubelet()
+    lab.apply(holder(kit, "DRA", "late", "radios"))
+    wait_for("its node", lambda: lab.get("Pod", "late")["spec"].get("nodeName"))
+    node.sh(f"rm {A}")
+    node.start_kubelet()
+    wait_for("the loss", lambda: lost(kit, NODE, "radios") == {"late": None}, 120)
+    node.sh(f"mknod {A} c 1 5")
+    wait_for("the loss to end", lambda: lost(kit, NODE, "radios") == {})
+    kit.wait_phase("late", "Running", timeout=120)
+
+
+@needs_dra
 def test_changing_the_api_gives_no_held_device_twice(lab, kit, node):
     kit.ready(device("radios", RADIOS, node=NODE))
     kit.start(holder(kit, "DevicePlugin", "first", "radios", UNTIL_STOPPED, restartPolicy="Always"))

@@ -99,6 +99,20 @@ def test_a_directory_past_its_claim_is_named_until_the_claim_is_raised(lab, kit)
     assert listed(kit)["greedy"]["health"] == "Healthy"
 
 
+@pytest.mark.extra
+def test_a_waiting_clone_gets_the_data_of_a_source_whose_claim_was_made_again(lab, kit):
+    offer_scratch(kit)
+    lab.apply(claim("data", "1Mi"))
+    kit.run(user("writer", "data", script="echo kept > /data/file"))
+    lab.apply(clone("copy", "1Mi", "data"))
+    lab.delete("Pod", "writer")
+    lab.delete("pvc", "data")
+    lab.apply(claim("data", "1Mi"))
+    assert kit.run(user("fresh", "data", script="ls /data")) == ""
+    assert kit.run(user("reader", "copy", script="cat /copy/file")) == "kept\n"
+    wait_for("the old volume to go", lambda: len(lab.list("pv")) == 2)
+
+
 def test_a_disk_is_emptied_with_a_clone_as_the_guide_says(lab, kit):
     def with_disks(*paths, **fields):
         kit.ready(policy("disks", storagePools=[pool("fast", "Directory", *paths, **fields)]))
