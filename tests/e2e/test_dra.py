@@ -213,6 +213,27 @@ def test_a_pod_whose_device_goes_before_it_starts_has_lost_it(lab, kit, node):
 
 
 @needs_dra
+@pytest.mark.extra
+@pytest.mark.made_up_hardware
+def test_a_claim_that_is_allocated_anew_while_the_kubelet_is_down_gets_its_new_device(lab, kit, node):
+    kit.ready(device("radios", RADIOS, node=NODE, api="DRA"))
+    claim(kit, "radio", "radios")
+    kit.start(claiming(pod("first", script="exec sleep 3600"), "radio"))
+    gone, left, number = (A, B, "1:7\n") if kit.exec("first", NUMBER) == "1:5\n" else (B, A, "1:5\n")
+    kit.later(node.start_kubelet)
+    node.stop_kubelet()
+    node.sh(f"rm {gone}")
+    wait_published(lab, NODE, left)
+    lab.delete("Pod", "first", grace=0)
+    wait_for("the claim to be free", lambda: "allocation" not in lab.get("ResourceClaim", "radio")["status"])
+    lab.apply(claiming(pod("second", script="exec sleep 3600"), "radio"))
+    wait_for("its node", lambda: lab.get("Pod", "second")["spec"].get("nodeName"))
+    node.start_kubelet()
+    kit.wait_phase("second", "Running", timeout=120)
+    assert kit.exec("second", NUMBER) == number
+
+
+@needs_dra
 def test_changing_the_api_gives_no_held_device_twice(lab, kit, node):
     kit.ready(device("radios", RADIOS, node=NODE))
     kit.start(holder(kit, "DevicePlugin", "first", "radios", UNTIL_STOPPED, restartPolicy="Always"))

@@ -4,6 +4,7 @@ import json
 
 import pytest
 
+from hostfit.kube.status import timestamp
 from tests.e2e.claims_kit import (
     ask_for,
     claim,
@@ -104,9 +105,11 @@ def test_a_waiting_clone_gets_the_data_of_a_source_whose_claim_was_made_again(la
     offer_scratch(kit)
     lab.apply(claim("data", "1Mi"))
     kit.run(user("writer", "data", script="echo kept > /data/file"))
-    lab.apply(clone("copy", "1Mi", "data"))
+    (copy,) = lab.apply(clone("copy", "1Mi", "data"))
     lab.delete("Pod", "writer")
     lab.delete("pvc", "data")
+    # A claim of the same second counts as one that was applied with the clone.
+    wait_for("the next second", lambda: timestamp() > copy["metadata"]["creationTimestamp"])
     lab.apply(claim("data", "1Mi"))
     assert kit.run(user("fresh", "data", script="ls /data")) == ""
     assert kit.run(user("reader", "copy", script="cat /copy/file")) == "kept\n"

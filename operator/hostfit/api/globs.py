@@ -14,3 +14,8 @@ def name_matches(name: str, pattern: str) -> bool:
 
 def segments(path: str) -> list[str]:
     return [segment for segment in path.split("/") if segment not in ("", ".")]
+
+
+def path_matches(path: str, pattern: str) -> bool:
+    names, patterns = segments(path), segments(pattern)
+    return len(names) == len(patterns) and all(map(name_matches, names, patterns))

@@ -4,6 +4,7 @@ import posixpath
 import re
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
+from itertools import chain
 from typing import NamedTuple
 
 import msgspec
@@ -11,6 +12,7 @@ import msgspec
 from hostfit.api import kinds
 from hostfit.api.base import Json
 from hostfit.api.globs import is_glob
+from hostfit.api.names import GROUP
 from hostfit.api.survey import DeviceFile, Survey, UsbIdentity
 
 # What a pod most likely wants of a USB device comes first.
@@ -36,6 +38,11 @@ class Candidate(NamedTuple):
     @property
     def is_closed_to_others(self) -> bool:
         return any(file.mode & 0o006 != 0o006 for file in self.files)
+
+    @property
+    def resources(self) -> list[str]:
+        """Those that offer its files, or through which pods still hold them."""
+        return sorted({offer.resource_name for file in self.files for offer in file.offers})
 
     @property
     def description(self) -> str:
@@ -132,15 +139,24 @@ def manifests_of(
             is_tied = one.is_tied_to_node or any(_overlaps(one, other) for other in candidates)
             selector = {"nodeSelector": {"matchLabels": {"kubernetes.io/hostname": hostnames[one.node]}}}
             spec = (selector if is_tied else {}) | {"devices": [one.entry]}
-            # Nodes that differ only in whether they need or have `owner` share the first one's manifest.
-            specs.setdefault(_selection(spec), (one, spec))
+            # Nodes that differ only in whether they need or have `owner` share one manifest.
+            if (selection := _selection(spec)) not in specs or one.resources:
+                specs[selection] = one, spec
     taken = {name: _selection(spec) for name, spec in (existing or {}).items()}
     manifests = []
     for selection, (one, spec) in specs.items():
-        name = next(name for name in _numbered(one.name) if taken.setdefault(name, selection) == selection)
+        own = (name for name, other in taken.items() if other == selection)
+        name = next(chain(own, (name for name in _numbered(one.name) if name not in taken)))
+        taken[name] = selection
         one = _with_name(one, name)
         manifests.append((one, kinds.HOST_PATH_DEVICE.manifest({"name": name}, spec=spec | {"devices": [one.entry]})))
     return manifests
+
+
+def would_offer_twice(candidate: Candidate, existing: Mapping[str, Json]) -> bool:
+    """Whether a new HostPathDevice, as `manifests_of` has named it, would offer what an existing one does."""
+    served = {spec.get("resourceName") or f"{GROUP}/{name}" for name, spec in existing.items()}
+    return candidate.name not in existing and not served.isdisjoint(candidate.resources)
 
 
 def _overlaps(one: Candidate, other: Candidate) -> bool:

@@ -3,10 +3,11 @@
 import random
 
 import pytest
+from msgspec.structs import replace
 
 from hostfit.api.hostpathdevice import HostPathDevice, UsbSelector
-from hostfit.api.survey import Survey
-from hostfit.core.suggestions import candidates_of, manifests_of, named
+from hostfit.api.survey import Offer, Survey
+from hostfit.core.suggestions import candidates_of, manifests_of, named, would_offer_twice
 from hostfit.host.devices.discovery import scan_entry
 from hostfit.host.devices.survey import survey_files
 from hostfit.host.devices.usb_names import UsbNames
@@ -59,6 +60,20 @@ def test_a_manifest_replaces_only_a_resource_that_selects_the_same_hardware(tmp_
     assert list(specs(first, existing)) == [name]
     assert list(specs(second, existing)) == [f"{name}-2"]
     assert list(specs([*second, *first], existing)) == [f"{name}-2", name]
+    assert list(specs(first, {"renamed": applied})) == ["renamed"]
+
+
+@pytest.mark.parametrize(
+    ("edit", "is_twice"), [({}, False), ({"nodeSelector": {"matchLabels": {"a": "b"}}}, True), (None, False)]
+)
+def test_a_stick_that_is_offered_gets_no_second_resource(tmp_path, edit, is_twice):
+    """With None, the resource is deleted and a pod still holds the stick."""
+    elsewhere, (stick, *_) = with_sticks(tmp_path, "m", None), with_sticks(tmp_path, "n", None)
+    ((name, applied),) = specs([stick]).items()
+    stick = stick._replace(files=(replace(stick.files[0], offers=(Offer(f"hostfit.io/{name}", "id"),)),))
+    existing = {} if edit is None else {name: applied | edit}
+    ((candidate, _),) = manifests_of([*elsewhere, stick], {"n": "n", "m": "m"}, existing)
+    assert would_offer_twice(candidate, existing) == is_twice
 
 
 @pytest.mark.parametrize("others", [(None, None), ("A",)])

@@ -17,9 +17,14 @@ PartsFor = Callable[[str], Mapping[str, GrantedFile]]
 """Returns the files that a holder of a device gets at its next start, by link."""
 
 
-def name_of(resource: str, shares: Iterable[str], claim: str | None = None) -> str:
-    """Without a claim it depends only on what PreStartContainer is told."""
-    return f"{digest(resource)}-{digest(' '.join([claim or '', *sorted(shares)]))}"
+def name_of(resource: str, shares: Iterable[str]) -> str:
+    """It depends only on what PreStartContainer is told."""
+    return f"{digest(resource)}-{digest(' '.join(['', *sorted(shares)]))}"
+
+
+def name_of_request(resource: str, claim: str, request: str) -> str:
+    """It does not depend on the shares. A claim may get others, and the kubelet keeps each name that it was told."""
+    return f"{digest(resource)}-{digest(f'{claim} {request}')}"
 
 
 def qualified(name: str) -> str:
@@ -43,12 +48,10 @@ class ResourceCdi:
             return Withheld(CDI_UNAVAILABLE, f"is withheld because {self.node.problem}")
         return None
 
-    def add(self, device: CdiDevice) -> str:
-        """Returns the device's name. Raises OSError."""
-        name = name_of(device.resource, device.shares, device.claim)
+    def add(self, name: str, device: CdiDevice) -> None:
+        """Raises OSError."""
         self.node.put(name, device)
         self.write(name)
-        return name
 
     def write(self, name: str) -> None:
         """Raises OSError."""

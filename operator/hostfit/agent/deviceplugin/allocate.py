@@ -126,8 +126,9 @@ class Allocator:
         if through_cdi := tuple(one for one in placements if one.needs_cdi):
             # A runtime refuses a device without edits, as that of a directory which has been emptied would be.
             marker = {"HOSTFIT_CDI": "1"}
+            name = name_of(assignment.resource_name, shares)
             with self.using_cdi() as cdi:
-                name = cdi.add(CdiDevice(assignment.resource_name, tuple(shares), through_cdi, marker))
+                cdi.add(name, CdiDevice(assignment.resource_name, tuple(shares), through_cdi, marker))
             answer.cdi_devices.add(name=qualified(name))
         elif len(devices) == 1 and len(devices[0][1]) == len((device := devices[0][0]).grants):
             present = self._inventory.devices
@@ -150,13 +151,12 @@ class Allocator:
             self._on_write_failure(error)
             raise UnavailableError(f"cannot write the CDI spec of {resource}: {error}") from error
 
-    def before_start(self, shares: Iterable[str], claim: str | None = None) -> None:
+    def before_start(self, shares: Iterable[str], cdi_device: str | None = None) -> None:
+        """A claim names its `cdi_device`."""
         shares = list(shares)
         self.renew(shares)
-        if (
-            self._cdi
-            and (name := name_of(self._inventory.resource_name, shares, claim)) in self._cdi.node.devices.items
-        ):
+        name = cdi_device or name_of(self._inventory.resource_name, shares)
+        if self._cdi and name in self._cdi.node.devices.items:
             with self.using_cdi() as cdi:
                 cdi.write(name)
 

@@ -12,7 +12,8 @@ from hostfit.agent.devices.restarts import current_parts
 from hostfit.agent.devices.shares import share_ids
 from hostfit.agent.devices.warnings import access_warnings, cdi_field_warnings, shadow_warning
 from hostfit.agent.kubelet.allocations import Holder, Pool, ShareUse
-from hostfit.api.hostpathdevice import MAX_TOTAL_SHARES
+from hostfit.api.globs import path_matches
+from hostfit.api.hostpathdevice import MAX_TOTAL_SHARES, DeviceEntry
 from hostfit.api.resourcereport import MAX_LISTED_REASONS, ResourceWarning
 from hostfit.api.text import some
 from hostfit.api.topologystatus import Assignment
@@ -53,6 +54,7 @@ class DeviceInventory:
         self.unmatched: list[str] = []
         self.refused: str | None = None
         self._scan_refused: str | None = None
+        self._refused_entries: list[DeviceEntry] = []
         self.warnings: list[ResourceWarning] = []
         self.overlap_warnings: list[ResourceWarning] = []
         """Warnings about hardware that another resource offers too."""
@@ -81,6 +83,7 @@ class DeviceInventory:
         self.assignment = assignment
         self.unmatched = [reason for scan in scans for reason in scan.unmatched]
         self._scan_refused = next((scan.refused for scan in scans if scan.refused), None)
+        self._refused_entries = [entry for entry, scan in zip(assignment.devices, scans, strict=False) if scan.refused]
         self.matched = [device for scan in scans for device in scan.devices]
         self.is_scanned = True
         self._name()
@@ -132,10 +135,13 @@ class DeviceInventory:
         """Returns why a holder of this ID has no working device. One that is only past a limit still works."""
         if device := self.device_for(name):
             return device.problem
-        if self.refused and (record := self.records.get(name)):
-            checked = [part for part in record.parts.values() if part.own and in_dev(part.path)]
-            return None if all(self._still_there(part.path, part.hardware) for part in checked) else ABSENT
-        return ABSENT
+        if not (self.refused and (record := self.records.get(name))):
+            return ABSENT
+        is_unscanned = any(not one.path or path_matches(record.path, one.path) for one in self._refused_entries)
+        if not (is_unscanned or any(one.path == record.path for one in self.matched)):
+            return ABSENT
+        checked = [part for part in record.parts.values() if part.own and in_dev(part.path)]
+        return None if all(self._still_there(part.path, part.hardware) for part in checked) else ABSENT
 
     def parts_for(self, name: str) -> dict[str, GrantedFile]:
         """Returns, by link, the files that a holder of this ID gets at its next start.

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import msgspec
 
-from hostfit.agent.cdi.resource import name_of
+from hostfit.agent.cdi.resource import name_of_request
 from hostfit.agent.cdi.specs import CdiDevice
 from hostfit.agent.context import AgentContext
 from hostfit.agent.deviceplugin.errors import UnavailableError
@@ -67,6 +67,8 @@ class ClaimPreparer:
         if results and self._claims.get(uid) == claim:
             self._start_over(claim, results)
         while current := self._claims.get(uid):
+            if not current.shares and _names_of(results) != current.allocated:
+                raise UnavailableError("the claim has been allocated anew meanwhile")
             try:
                 return self._prepare_again(current) if current.shares else self._prepare_new(current, results)
             except UnavailableError:
@@ -147,7 +149,7 @@ class ClaimPreparer:
                     f"the agent's record of the claim is gone from {self._context.options.state_dir}"
                 )
             resource = self._live(self._resources.served.get(own[0].resource), own[0].resource)
-            resource.allocator.before_start([one.share for one in own], claim.uid)
+            resource.allocator.before_start([one.share for one in own], name)
         return claim
 
     def _prepare_new(self, claim: NodeClaim, results: Sequence[AllocatedDevice]) -> NodeClaim:
@@ -214,9 +216,10 @@ class ClaimPreparer:
         variables = [{one.name for one in container.env} for container in containers.values()]
         own_names = set.intersection(*variables) if variables else set()
         env = layout.env | {key: value for key, value in (assignment.env or {}).items() if key not in own_names}
+        name = name_of_request(assignment.resource_name, claim.uid, request)
         with resource.allocator.using_cdi() as cdi:
-            cdi.add(CdiDevice(assignment.resource_name, shares, tuple(layout.placements), env, claim.uid))
-        return name_of(assignment.resource_name, shares, claim.uid)
+            cdi.add(name, CdiDevice(assignment.resource_name, shares, tuple(layout.placements), env, claim.uid))
+        return name
 
     def _containers(self, claim: NodeClaim, request: str) -> Iterator[tuple[tuple[str, str], NodeContainer]]:
         """Yields the containers that get a request's devices, by pod UID and name."""

@@ -12,13 +12,13 @@ from hostfit.api.text import printable, some
 from hostfit.api.yaml_text import to_yaml
 from hostfit.cli.devices.surveys import Surveys
 from hostfit.cli.support.output import print_json, print_table, warn
-from hostfit.core.suggestions import Candidate, manifests_of
+from hostfit.core.suggestions import Candidate, manifests_of, would_offer_twice
 
 _HEADINGS = ("NODE", "NAME", "PATH", "ZONE", "OWNER", "MODE", "RESOURCE", "PODS", "USB DEVICE", "LINKS")
 
 
-def _resources(*files: DeviceFile) -> list[str]:
-    return sorted({offer.resource_name for file in files for offer in file.offers})
+def _resources(file: DeviceFile) -> list[str]:
+    return sorted({offer.resource_name for offer in file.offers})
 
 
 def _pods(node: str, file: DeviceFile, found: Surveys) -> list[str]:
@@ -63,8 +63,12 @@ def as_json(candidates: Sequence[Candidate], found: Surveys) -> None:
 def as_yaml(candidates: Sequence[Candidate], found: Surveys) -> None:
     """The lines for the pod are comments, so that the output can go straight to `kubectl apply`."""
     for one, manifest in manifests_of(candidates, found.hostnames, found.existing):
-        if resources := _resources(*one.files):
-            warn(f"{one.files[0].path} on {one.node} is already offered as {', '.join(resources)}")
+        offered = f"{one.files[0].path} on {one.node} is already offered as {', '.join(one.resources)}"
+        if would_offer_twice(one, found.existing):
+            warn(f"{offered}. No manifest is printed for it, since two pods could then hold it")
+            continue
+        if one.resources:
+            warn(offered)
         print(to_yaml(manifest, explicit_start=True, sort_keys=False), end="")
         for line in _advice(one, manifest, found.by_node[one.node].why_no_cdi):
             print(f"# {printable(line)}".rstrip())

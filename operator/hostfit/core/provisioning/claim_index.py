@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from hostfit.api.claims import Claim, PersistentVolume, StorageClass
 from hostfit.api.disks import VOLUME_NAME
 from hostfit.api.names import CSI_DRIVER, PROVISIONERS
-from hostfit.core.provisioning.clones import as_clone, is_older, was_asked_in_time
+from hostfit.core.provisioning.clones import as_clone, existed_in_time, was_asked_in_time
 from hostfit.core.provisioning.persistent_volume import HOSTNAME_LABEL
 from hostfit.core.provisioning.restores import as_restore
 from hostfit.core.provisioning.snapshot_index import SnapshotIndex
@@ -173,7 +173,7 @@ class ClaimIndex:
     def _source_of(self, clone: Claim, key: str) -> tuple[Claim | None, PersistentVolume | None]:
         """The source as it was when the clone was asked for. A StatefulSet may since have made that claim again."""
         source = self.claims.get(key)
-        if not (source and is_older(source, clone)):
+        if not (source and existed_in_time(source, clone)):
             released = (self.volumes[name] for name in self._released.under(key))
             if in_time := [volume for volume in released if was_asked_in_time(clone, volume)]:
                 return None, min(in_time, key=lambda volume: volume.status.last_phase_transition_time or "")

@@ -15,9 +15,10 @@ def was_asked_in_time(clone: Claim, released: PersistentVolume) -> bool:
     return bool(asked and gone and asked <= gone)
 
 
-def is_older(source: Claim, clone: Claim) -> bool:
+def existed_in_time(source: Claim, clone: Claim) -> bool:
+    """Claims that are applied together have the same second."""
     made, asked = source.metadata.creation_timestamp, clone.metadata.creation_timestamp
-    return bool(made and asked and made < asked)
+    return bool(made and asked and made <= asked)
 
 
 def as_clone(

@@ -1,5 +1,6 @@
 """Claims beside a device plugin's holders: whatever is edited or restarted, no device has more holders than shares."""
 
+import asyncio
 import random
 import re
 import shutil
@@ -109,12 +110,13 @@ async def test_a_claim_that_was_allocated_anew_while_the_node_was_down_gets_its_
     first, second = claims.free()
     claims.allocate("c", first)
     assert await claims.prepare("c") == [A]
+    specs = list(world.cdi.iterdir())
     if is_first_gone:
         world.remove(A)
     world.restart_agent(reboot=True)
     claims.allocate("c", second)
     assert await claims.prepare("c") == [B]
-    assert len(list(world.cdi.iterdir())) == 1
+    assert list(world.cdi.iterdir()) == specs
     assert await claims.admit("next", "r") == (None if is_first_gone else [A])
 
 
@@ -164,6 +166,37 @@ async def test_a_glob_past_its_limit_loses_only_the_devices_that_are_gone(world,
     world.remove(A)
     world.scan()
     assert [one.name for one in world.report("r").lost_holders] == ["holder"]
+
+
+async def test_a_glob_past_its_limit_hides_no_loss_of_another_entry(world):
+    world.make("/mnt/models")
+    world.apply(r=["/mnt/models", "/dev/many/*"])
+    await Claims(world).admit("holder", "r")
+    world.remove("/mnt/models")
+    world.make(*(f"/dev/many/{number}" for number in range(1030)))
+    world.scan()
+    assert [one.name for one in world.report("r").lost_holders] == ["holder"]
+
+
+async def test_a_call_that_missed_the_new_allocation_does_not_prepare_an_empty_claim(world, monkeypatch):
+    claims = Claims(world)
+    world.apply(r=[A, B])
+    first, second = claims.free()
+    claims.allocate("c", first)
+    await claims.prepare("c")
+    world.remove(A)
+    world.remove(B)
+    world.restart_agent(reboot=True)
+    claims.allocate("c", second)
+    monkeypatch.setattr(prepare, "PATIENCE_SECONDS", 0.3)
+    claims.is_api_down = True
+    uninformed = asyncio.create_task(claims.prepare("c"))
+    await asyncio.sleep(0)
+    claims.is_api_down = False
+    with pytest.raises(UnavailableError, match="absent"):
+        await claims.prepare("c")
+    with pytest.raises(UnavailableError, match="allocated anew"):
+        await uninformed
 
 
 async def test_a_claim_that_cannot_be_served_is_told_why_and_still_keeps_the_driver(world):

@@ -66,6 +66,20 @@ async def test_a_later_clone_is_of_the_new_claim(cluster):
     assert await source_of_clone(cluster) == new
 
 
+async def test_a_clone_that_is_applied_with_its_source_is_of_that_claim(api, cluster):
+    """As after `kubectl delete` and `kubectl apply` of one file, within a second."""
+    old, now = volume_name(cluster.claim("data")), timestamp()
+    api.delete(kinds.CLAIM, "default/data")
+    api.patch(kinds.VOLUME, old, {"status": {"phase": "Released", "lastPhaseTransitionTime": now}})
+    new = volume_name(cluster.create_claim("data", 3))
+    cluster.create_claim("copy", 3, source="data")
+    for name in ("data", "copy"):
+        api.patch(kinds.CLAIM, f"default/{name}", {"metadata": {"creationTimestamp": now}})
+    cluster.select("data", "m")
+    await cluster.settle()
+    assert await source_of_clone(cluster) == new
+
+
 @pytest.mark.parametrize("is_being_copied", [False, True])
 async def test_a_source_stays_while_the_clones_class_is_replaced(api, cluster, is_being_copied):
     await create(cluster, "copy", source="data")
