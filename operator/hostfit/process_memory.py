@@ -50,3 +50,9 @@ def skip_pydantic_plugins() -> None:
 
     with without_package("importlib.metadata", SimpleNamespace(entry_points=lambda **_: ())):
         create_model("First")
+
+
+def skip_archive_formats() -> None:
+    """shutil loads two compression libraries, of 0.3 MiB together, to see which archives it could make."""
+    with without_package("bz2"), without_package("lzma"):
+        import shutil  # noqa: F401

@@ -17,9 +17,11 @@ async def run(options: AgentOptions, stopping: asyncio.Event) -> None:
     if stopping.is_set():
         return
     head_starts = await serve_saved_lists(options)
+    from hostfit.process_memory import skip_archive_formats, skip_pydantic_plugins, without_system_certificates
+
+    skip_archive_formats()
     from hostfit.agent.context import AgentContext
     from hostfit.agent.deviceplugin.manager import ResourceManager
-    from hostfit.process_memory import skip_pydantic_plugins, without_system_certificates
 
     skip_pydantic_plugins()
     context = AgentContext(options)

@@ -31,3 +31,9 @@ def test_pydantic_works_without_looking_for_plugins():
     script = "import sys, hostfit.process_memory as memory; memory.skip_pydantic_plugins()"
     script += "; from hostfit.api.base import Owner; print(Owner(uid='u').uid, 'importlib.metadata' in sys.modules)"
     assert subprocess.check_output([sys.executable, "-c", script], text=True) == "u False\n"
+
+
+def test_the_agent_loads_no_compression_library_for_archives():
+    script = "import sys, hostfit.agent.main, hostfit.process_memory as memory; memory.skip_archive_formats()"
+    script += "; import hostfit.agent.apiserver; sys.exit('_lzma' in sys.modules or '_bz2' in sys.modules)"
+    assert subprocess.run([sys.executable, "-c", script], check=False).returncode == 0
