@@ -93,7 +93,8 @@ def _delays(stream, plugged):
 
 
 def _restart_kubelet(plugin, turn):
-    time.sleep(PEER_SOCKET_CHECK_SECONDS * (turn + 0.5) / RESTARTS)
+    # The agent backs off from a kubelet that lasts under a second, so one more period passes first.
+    time.sleep(PEER_SOCKET_CHECK_SECONDS * (1 + (turn + 0.5) / RESTARTS))
     started = plugin.kubelet.start()
     return plugin.kubelet.first_list().arrived - started
 
