@@ -20,6 +20,9 @@ from hostfit.host.fs.root import HostRoot
 
 log = logging.getLogger(__name__)
 
+# A file's times come from a clock that lags by a tick of the kernel, or two on a busy node.
+TICK_SECONDS = 0.02
+
 
 class ReplugTracker:
     def __init__(self, inventory: DeviceInventory, options: AgentOptions) -> None:
@@ -67,5 +70,5 @@ class ReplugTracker:
         """No earlier than the node was made. Only /dev is asked, because other filesystems can hang."""
         with contextlib.suppress(OSError):
             if in_dev(path):
-                return os.lstat(self._root.inside(path)).st_ctime
+                return min(os.lstat(self._root.inside(path)).st_ctime + TICK_SECONDS, time.time())
         return time.time()

@@ -77,6 +77,13 @@ async def test_a_change_that_leaves_the_containers_node_alive_is_no_loss(world, 
     assert lost(world) == {}
 
 
+async def test_a_node_never_seems_older_than_it_is_by_the_kernels_coarse_clock(world):
+    world.apply(r=[A])
+    before = time.time()
+    world.make(A)
+    assert before <= world.served["r"]._replugs._made_at(A) <= time.time()
+
+
 async def test_a_clock_that_is_set_back_does_not_make_later_containers_look_old(world, monkeypatch):
     world.apply(r=[A])
     await world.kubelet.admit("holder", "r")
