@@ -40,15 +40,15 @@ class Candidate(NamedTuple):
         return any(file.mode & 0o006 != 0o006 for file in self.files)
 
     @property
-    def resources(self) -> list[str]:
-        """Those that offer its files, or through which pods still hold them."""
-        return sorted({offer.resource_name for file in self.files for offer in file.offers})
-
-    @property
     def description(self) -> str:
         if (usb := self.files[0].usb) is None:
             return ""
         return " ".join(filter(None, (usb.manufacturer, usb.name, f"({usb.vendor}:{usb.product}, port {usb.port})")))
+
+
+def resources_of(*files: DeviceFile) -> list[str]:
+    """Those that offer the files, or through which pods still hold them."""
+    return sorted({offer.resource_name for file in files for offer in file.offers})
 
 
 def candidates_of(node: str, survey: Survey) -> list[Candidate]:
@@ -140,7 +140,7 @@ def manifests_of(
             selector = {"nodeSelector": {"matchLabels": {"kubernetes.io/hostname": hostnames[one.node]}}}
             spec = (selector if is_tied else {}) | {"devices": [one.entry]}
             # Nodes that differ only in whether they need or have `owner` share one manifest.
-            if (selection := _selection(spec)) not in specs or one.resources:
+            if (selection := _selection(spec)) not in specs or resources_of(*one.files):
                 specs[selection] = one, spec
     taken = {name: _selection(spec) for name, spec in (existing or {}).items()}
     manifests = []
@@ -156,7 +156,7 @@ def manifests_of(
 def would_offer_twice(candidate: Candidate, existing: Mapping[str, Json]) -> bool:
     """Whether a new HostPathDevice, as `manifests_of` has named it, would offer what an existing one does."""
     served = {spec.get("resourceName") or f"{GROUP}/{name}" for name, spec in existing.items()}
-    return candidate.name not in existing and not served.isdisjoint(candidate.resources)
+    return candidate.name not in existing and not served.isdisjoint(resources_of(*candidate.files))
 
 
 def _overlaps(one: Candidate, other: Candidate) -> bool:

@@ -74,8 +74,8 @@ class DiskInventory:
         """Leaves out each removed place that is not in use now, or whose volumes an earlier place shows."""
         shown: list[Observation] = []
         for one in self.findings():
-            is_new = not one.is_removed or all((one.place or one.id) != (o.place or o.id) for o in shown)
-            if is_new and (not one.is_removed or self._is_in_use(one)):
+            is_new = all((one.place or one.id) != (o.place or o.id) for o in shown)
+            if not one.is_removed or (is_new and self._is_in_use(one)):
                 shown.append(one)
         return shown
 

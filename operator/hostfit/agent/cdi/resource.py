@@ -19,7 +19,7 @@ PartsFor = Callable[[str], Mapping[str, GrantedFile]]
 
 def name_of(resource: str, shares: Iterable[str]) -> str:
     """It depends only on what PreStartContainer is told."""
-    return f"{digest(resource)}-{digest(' '.join(['', *sorted(shares)]))}"
+    return f"{digest(resource)}-{digest(' '.join(sorted(shares)))}"
 
 
 def name_of_request(resource: str, claim: str, request: str) -> str:

@@ -125,7 +125,7 @@ class ClaimPreparer:
             results = await self._read_allocation(claim, RECHECK_SECONDS)
         except (ApiError, RefusedClaimError):
             return []
-        return [] if _names_of(results) == {(one.pool, one.device) for one in claim.shares} else results
+        return [] if _names_of(results) == claim.allocated else results
 
     async def _read_allocation(self, claim: NodeClaim, seconds: float = PATIENCE_SECONDS) -> list[AllocatedDevice]:
         path = kinds.RESOURCE_CLAIM.path(claim.name, claim.namespace)

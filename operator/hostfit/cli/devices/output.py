@@ -12,13 +12,9 @@ from hostfit.api.text import printable, some
 from hostfit.api.yaml_text import to_yaml
 from hostfit.cli.devices.surveys import Surveys
 from hostfit.cli.support.output import print_json, print_table, warn
-from hostfit.core.suggestions import Candidate, manifests_of, would_offer_twice
+from hostfit.core.suggestions import Candidate, manifests_of, resources_of, would_offer_twice
 
 _HEADINGS = ("NODE", "NAME", "PATH", "ZONE", "OWNER", "MODE", "RESOURCE", "PODS", "USB DEVICE", "LINKS")
-
-
-def _resources(file: DeviceFile) -> list[str]:
-    return sorted({offer.resource_name for offer in file.offers})
 
 
 def _pods(node: str, file: DeviceFile, found: Surveys) -> list[str]:
@@ -36,7 +32,7 @@ def as_table(candidates: Sequence[Candidate], found: Surveys) -> None:
             "-" if file.numa_node is None else str(file.numa_node),
             f"{file.user}:{file.group}",
             f"{file.mode:04o}",
-            ",".join(_resources(file)) or "-",
+            ",".join(resources_of(file)) or "-",
             some(_pods(one.node, file, found), separator=",") or "-",
             one.description or "-",
             ",".join(file.links) or "-",
@@ -56,18 +52,19 @@ def as_json(candidates: Sequence[Candidate], found: Surveys) -> None:
     for one in candidates:
         for file in one.files:
             fields = {key: value for key, value in msgspec.to_builtins(file).items() if key != "offers"}
-            uses = {"resources": _resources(file), "pods": _pods(one.node, file, found)}
+            uses = {"resources": resources_of(file), "pods": _pods(one.node, file, found)}
             print_json({"node": one.node, "name": one.name, **fields, "mode": f"{file.mode:04o}", **uses})
 
 
 def as_yaml(candidates: Sequence[Candidate], found: Surveys) -> None:
     """The lines for the pod are comments, so that the output can go straight to `kubectl apply`."""
     for one, manifest in manifests_of(candidates, found.hostnames, found.existing):
-        offered = f"{one.files[0].path} on {one.node} is already offered as {', '.join(one.resources)}"
+        resources = resources_of(*one.files)
+        offered = f"{one.files[0].path} on {one.node} is already offered as {', '.join(resources)}"
         if would_offer_twice(one, found.existing):
             warn(f"{offered}. No manifest is printed for it, since two pods could then hold it")
             continue
-        if one.resources:
+        if resources:
             warn(offered)
         print(to_yaml(manifest, explicit_start=True, sort_keys=False), end="")
         for line in _advice(one, manifest, found.by_node[one.node].why_no_cdi):

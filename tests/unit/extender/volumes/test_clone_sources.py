@@ -6,16 +6,7 @@ import pytest
 
 from hostfit.api import kinds
 from tests.fakes.store import timestamp
-from tests.unit.extender.volumes.cluster_kit import Extender, volume_name
-from tests.unit.extender.volumes.test_snapshots import SnapshotCluster
-
-
-@pytest.fixture
-async def cluster(api, start):
-    cluster = SnapshotCluster(api)
-    start(Extender(api, csi_namespace="ns").run())
-    await cluster.settle()
-    return cluster
+from tests.unit.extender.volumes.cluster_kit import volume_name
 
 
 async def create(cluster, name, **options):
